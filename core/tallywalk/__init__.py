@@ -1,0 +1,48 @@
+"""Tallywalk answers "how many?" where listing is hopeless."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tallywalk.errors import SpecError
+from tallywalk.version import __version__
+
+if TYPE_CHECKING:
+    from tallywalk.api import Problem, load, problem
+    from tallywalk.extension import UNSET, Factor, KernelData, Maybe, Move, Reduction, Unknown
+    from tallywalk.hookspecs import hookimpl
+    from tallywalk.model import Model
+    from tallywalk.result import Result
+
+# Imported on first use, so that `--help` does not wait for NumPy and Numba.
+_HOMES = {
+    "api": ("Problem", "load", "problem"),
+    "extension": ("UNSET", "Factor", "KernelData", "Maybe", "Move", "Reduction", "Unknown"),
+    "hookspecs": ("hookimpl",),
+    "model": ("Model",),
+    "result": ("Result",),
+}
+
+__all__ = [
+    "UNSET",
+    "Factor",
+    "KernelData",
+    "Maybe",
+    "Model",
+    "Move",
+    "Problem",
+    "Reduction",
+    "Result",
+    "SpecError",
+    "Unknown",
+    "__version__",
+    "hookimpl",
+    "load",
+    "problem",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"tallywalk.{module}"), name)
+    raise AttributeError(f"module 'tallywalk' has no attribute {name!r}")

@@ -1,0 +1,91 @@
+"""The objects that plugins supply for moves, factors and reductions.
+
+A kernel (`Factor.score`, `Move.propose`) is a plain module-level function in the subset of Python that Numba
+compiles. Tallywalk compiles it once and caches it on disk. It sees a variable's value as its position in the domain.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from tallywalk.model import Model
+
+UNSET = 65_535
+
+
+@dataclass(frozen=True, eq=False)
+class KernelData:
+    """What a kernel reads besides the state, and how many int64 cells of working space it needs."""
+
+    ints: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    reals: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
+    scratch: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Unknown:
+    """An argument that depends on a few variables: `values[a, b]` when they take their a-th and b-th values."""
+
+    variables: tuple[int, ...]
+    values: NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Maybe:
+    """An item of a comprehension whose `if` depends on variables. It is in the list where `present` is true."""
+
+    item: Any
+    present: Unknown
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A constraint or weight over many variables, called by name in a spec.
+
+    `bind(*arguments)` runs once for each call in the spec. Parts of the arguments that depend on variables arrive
+    as `Unknown` or `Maybe`. It returns the variables that the factor reads, each once, and its `KernelData`.
+
+    `score(values, ints, reals, scratch)` gets those variables' values and returns `(violations, log_weight)`.
+    The factor is exp(log_weight) when `violations` is 0, and zero otherwise. Annealing works best when
+    `violations` counts how far the state is from valid. `log_weight` is always finite.
+
+    With `partial`, `score` also accepts `UNSET` values, and reports a violation only if no completion is valid.
+    """
+
+    bind: Callable[..., tuple[Sequence[int], KernelData]]
+    score: Callable[..., tuple[int, float]]
+    partial: bool = False
+
+
+@dataclass(frozen=True)
+class Move:
+    """A proposal over the whole state. Tallywalk accepts or rejects it by Metropolis-Hastings.
+
+    `prepare(model)` returns the `KernelData`, or raises `SpecError` if the move does not suit the model.
+
+    `propose(state, ints, reals, scratch, beta, rng)` changes `state` in place from s to u, and returns
+    ln K(u, s) - ln K(s, u). It draws with `tallywalk.uniform(rng)`. `beta` is the power to which the stage raises
+    weights on two or more variables; a move may use it to propose well, and is correct if it ignores it.
+
+    With `automatic`, the compiler may use the move on any model that `prepare` accepts.
+    """
+
+    prepare: Callable[["Model"], KernelData]
+    propose: Callable[..., float]
+    automatic: bool = False
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """A path of models from an easy one to the real one.
+
+    `stages(model, options)` gets the spec's other `reduction` keys, and returns the models before `model`, first to
+    last, all on its variables. Z of the first must be computable exactly. Of two neighbours, one's support contains
+    the other's.
+    """
+
+    stages: Callable[["Model", Mapping[str, Any]], Sequence["Model"]]

@@ -1,0 +1,44 @@
+"""How Tallywalk compiles with Numba: without the GIL, and cached on disk."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without reference counting a call that takes many arrays is cheap, but compiled code cannot allocate.
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+
+
+def shared(function: Function) -> Function:
+    """Let kernels of the same folder call `function`. It stays plain Python, so any target can compile it."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first call. It may not allocate: the caller passes every buffer."""
+    return _compile(function, _OPTIONS)
+
+
+def allocating_kernel(function: Function) -> Function:
+    """As `kernel`, for code that makes its own arrays."""
+    return _compile(function, {"error_model": "numpy"})
+
+
+def _compile(function: Function, options: dict[str, Any]) -> Function:
+    # Numba's cache notices edits to the kernel's own file only, so the name carries a hash of its neighbours.
+    function.__qualname__ += "_" + source_hash(Path(inspect.getfile(function)).parent)
+    return cast(Function, numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **options)(function))
+
+
+@cache
+def source_hash(folder: Path) -> str:
+    """A digest of the files in `folder` that define shared functions."""
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return hashlib.sha256(b"".join(source for source in sources if b"@shared" in source)).hexdigest()[:8]
