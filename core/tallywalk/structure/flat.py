@@ -1,0 +1,60 @@
+"""A Model's factors laid end to end, so that a pass over all of them is a few array operations."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from tallywalk.model import Model, Sum, Tables
+from tallywalk.model.factors import Array, spans, starts_of
+
+
+def joined(arrays: Iterable[Array], dtype: type = np.int64) -> Array:
+    """The arrays' entries end to end. There may be no arrays."""
+    return np.concatenate([np.zeros(0, dtype), *arrays], axis=None, dtype=dtype)
+
+
+def owners(lengths: Array | Sequence[int]) -> Array:
+    """For runs of these lengths laid end to end, the run that each item is in."""
+    return np.repeat(np.arange(len(lengths)), lengths)
+
+
+def grouped(keys: Array, count: int) -> tuple[Array, Array]:
+    """`starts` and `members`: the positions that hold key k are members[starts[k] : starts[k + 1]], in order."""
+    return starts_of(np.bincount(keys, minlength=count)), np.argsort(keys, kind="stable")
+
+
+def stored_entries(tables: Tables, dtype: type) -> tuple[Array, Array]:
+    """The distinct arrays end to end, and where each starts."""
+    return joined(tables.arrays, dtype), starts_of([array.size for array in tables.arrays])
+
+
+def unary_entries(tables: Tables, sizes: Array, dtype: type) -> tuple[Array, Array, Array]:
+    """For each entry of one-variable tables: its table, its literal and what it holds.
+
+    A literal stands for one value of one variable, and is `starts_of(sizes)[variable] + value`.
+    """
+    entries, offsets = stored_entries(tables, dtype)
+    lengths = sizes[tables.variables]
+    literals = spans(starts_of(sizes)[tables.variables], lengths)
+    return owners(lengths), literals, entries[spans(offsets[tables.ids], lengths)]
+
+
+def all_terms(sums: Sequence[Sum]) -> tuple[Tables, Array]:
+    """The terms of all Sums, and the Sum that each belongs to."""
+    parts = [factor.terms for factor in sums]
+    first_ids = starts_of([len(part.arrays) for part in parts])
+    sum_of = owners([len(part) for part in parts])
+    terms = Tables(
+        starts_of(joined(part.arities for part in parts)),
+        joined(part.variables for part in parts),
+        joined(part.ids for part in parts) + first_ids[sum_of],
+        tuple(array for part in parts for array in part.arrays),
+    )
+    return terms, sum_of
+
+
+def scopes(model: Model) -> tuple[Array, Array]:
+    """`starts` and `variables`: factor f reads variables[starts[f] : starts[f + 1]], perhaps one of them twice."""
+    others = [factor.terms.variables for factor in model.sums] + [factor.variables for factor in model.compiled]
+    lengths = joined([model.tables.arities, np.array([len(scope) for scope in others], np.int64)])
+    return starts_of(lengths), joined([model.tables.variables, *others])
