@@ -8,7 +8,7 @@ from tallywalk.version import __version__
 
 if TYPE_CHECKING:
     from tallywalk.api import Problem, load, problem
-    from tallywalk.extension import UNSET, Factor, KernelData, Maybe, Move, Reduction, Unknown
+    from tallywalk.extension import UNSET, Factor, KernelData, Maybe, Move, Reduction, Unknown, uniform
     from tallywalk.hookspecs import hookimpl
     from tallywalk.model import Model
     from tallywalk.result import Result
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that `--help` does not wait for NumPy and Numba.
 _HOMES = {
     "api": ("Problem", "load", "problem"),
-    "extension": ("UNSET", "Factor", "KernelData", "Maybe", "Move", "Reduction", "Unknown"),
+    "extension": ("UNSET", "Factor", "KernelData", "Maybe", "Move", "Reduction", "Unknown", "uniform"),
     "hookspecs": ("hookimpl",),
     "model": ("Model",),
     "result": ("Result",),
@@ -38,6 +38,7 @@ __all__ = [
     "hookimpl",
     "load",
     "problem",
+    "uniform",
 ]
 
 

@@ -6,6 +6,7 @@ compiles. Tallywalk compiles it once and caches it on disk. It sees a variable's
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +16,13 @@ if TYPE_CHECKING:
     from tallywalk.model import Model
 
 UNSET = 65_535
+
+
+def uniform(rng: NDArray[np.uint64]) -> float:
+    """A uniform number in (0, 1), advancing `rng[0]`. Compiled kernels get a faster generator under this name."""
+    bits = int.from_bytes(blake2b(rng.tobytes(), digest_size=8).digest())
+    rng[0] = bits
+    return ((bits >> 12) + 0.5) * 2.0**-52
 
 
 @dataclass(frozen=True, eq=False)

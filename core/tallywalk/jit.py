@@ -21,6 +21,11 @@ def shared(function: Function) -> Function:
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
+def inlined(function: Function) -> Function:
+    """As `shared`, for a function too hot to pay for a call."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on first call. It may not allocate: the caller passes every buffer."""
     return _compile(function, _OPTIONS)
@@ -39,6 +44,6 @@ def _compile(function: Function, options: dict[str, Any]) -> Function:
 
 @cache
 def source_hash(folder: Path) -> str:
-    """A digest of the files in `folder` that define shared functions."""
+    """A digest of the files in `folder` that hold compiled code."""
     sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return hashlib.sha256(b"".join(source for source in sources if b"@shared" in source)).hexdigest()[:8]
+    return hashlib.sha256(b"".join(source for source in sources if b"tallywalk.jit" in source)).hexdigest()[:8]
