@@ -23,6 +23,13 @@ def grouped(keys: Array, count: int) -> tuple[Array, Array]:
     return starts_of(np.bincount(keys, minlength=count)), np.argsort(keys, kind="stable")
 
 
+def ranks_of(order: Array) -> Array:
+    """The inverse permutation."""
+    ranks = np.empty(len(order), np.int64)
+    ranks[order] = np.arange(len(order))
+    return ranks
+
+
 def stored_entries(tables: Tables, dtype: type) -> tuple[Array, Array]:
     """The distinct arrays end to end, and where each starts."""
     return joined(tables.arrays, dtype), starts_of([array.size for array in tables.arrays])

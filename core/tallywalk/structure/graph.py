@@ -28,19 +28,23 @@ def graph_of_edges(count: int, ends: Array, other_ends: Array) -> Graph:
     return Graph(starts_of(np.bincount(sources[proper], minlength=count)), targets[proper])
 
 
-def local_graph(model: Model) -> Graph:
-    """A clique for each factor of at most WIDEST_CLIQUE variables. A variable with one value has no neighbours."""
+def local_scopes(model: Model) -> tuple[Array, Array]:
+    """As `scopes`, for the factors on 2 to WIDEST_CLIQUE variables, not counting variables with one value."""
     starts, variables = scopes(model)
-    varies = model.sizes[variables] > 1
-    widths = np.bincount(owners(np.diff(starts))[varies], minlength=len(starts) - 1)
-    starts, variables = starts_of(widths), variables[varies]
-    ends, other_ends = [], []
-    for width in np.flatnonzero(np.bincount(widths)[: WIDEST_CLIQUE + 1]):
+    factors, varies = owners(np.diff(starts)), model.sizes[variables] > 1
+    widths = np.bincount(factors[varies], minlength=len(starts) - 1)
+    local = (widths > 1) & (widths <= WIDEST_CLIQUE)
+    return starts_of(widths[local]), variables[varies & local[factors]]
+
+
+def graph_of_cliques(count: int, starts: Array, variables: Array) -> Graph:
+    widths, ends, other_ends = np.diff(starts), [], []
+    for width in np.flatnonzero(np.bincount(widths)).tolist():
         firsts = starts[:-1][widths == width, None]
         left, right = np.triu_indices(width, 1)
         ends.append(variables[firsts + left])
         other_ends.append(variables[firsts + right])
-    return graph_of_edges(model.variable_count, joined(ends), joined(other_ends))
+    return graph_of_edges(count, joined(ends), joined(other_ends))
 
 
 def breadth_first(graph: Graph, seeds: Array) -> tuple[Array, Array]:

@@ -1,36 +1,64 @@
-"""Two greedy elimination orders: least growth of the front (King), and least fill.
+"""Greedy elimination orders: least growth of the front, and least fill.
 
-Both keep a key for each variable in a tournament tree, whose root is the least key. A key's low bits hold the
-variable's rank in an earlier order, which breaks ties.
+Each keeps its candidates' keys in a tournament tree, whose root is the least key. A key's low bits hold the
+candidate's rank in an earlier order, which breaks ties.
 """
+
+from typing import Any
 
 import numpy as np
 
 from tallywalk.jit import kernel, shared
 from tallywalk.model.factors import Array
+from tallywalk.structure.flat import grouped, owners, ranks_of
 from tallywalk.structure.graph import Graph, breadth_first
 
 RANK_BITS = 30
 RANK_MASK = (1 << RANK_BITS) - 1
 OUTSIDE = 1 << 61  # added to the key of a variable that is not yet in the front
-GONE = 1 << 62
+GONE: Any = np.int64(1 << 62)  # a plain int would make Numba compile `_set_key` again, for that literal
 SWEEPS = 3
 
 
-def least_front_order(graph: Graph, sizes: Array) -> Array:
+def least_front_order(graph: Graph, factors: tuple[Array, Array], sizes: Array) -> Array:
     """An order whose front (the remaining neighbours of the eliminated variables) stays small.
 
     The first sweep starts at a far end of the graph. It grows from a point, but ends with a straight front, so each
-    later sweep starts from where the last one ended.
+    later sweep starts from where the last one ended. Sweeps take a variable at a time. Where factors are wider than
+    pairs, others take a factor at a time, and so see that one step can free several variables.
     """
-    order, _ = breadth_first(graph, np.arange(len(sizes)))
-    order, _ = breadth_first(graph, order[::-1])
+    count, (starts, variables) = len(sizes), factors
+    order, _ = breadth_first(graph, np.arange(count))
+    first_order = order = breadth_first(graph, order[::-1])[0]
     log_sizes, sweeps = np.log(sizes.astype(np.float64)), []
     for _ in range(SWEEPS):
         ties, order = order[::-1].copy(), np.empty_like(order)
-        growth, tree = np.diff(graph.starts), np.full(2 * len(sizes), GONE)
-        sweeps.append((_sweep(*graph, log_sizes, ties, _ranks(ties), growth, tree, order), order))
+        growth, tree = np.diff(graph.starts), np.full(2 * count, GONE)
+        sweeps.append((_sweep_variables(*graph, log_sizes, ties, ranks_of(ties), growth, tree, order), order))
+    widths = np.diff(starts)
+    if widths.max() > 2:
+        middles = np.add.reduceat(ranks_of(first_order)[variables], starts[:-1]) / widths
+        log_work, taken = least_cut_order(starts, variables, log_sizes, np.argsort(middles, kind="stable"))
+        last_uses = np.full(count, -1)
+        np.maximum.at(last_uses, variables, np.repeat(ranks_of(taken), widths))
+        sweeps.append((log_work, np.argsort(last_uses, kind="stable")))
     return min(sweeps, key=lambda sweep: sweep[0])[1]
+
+
+def least_cut_order(starts: Array, links: Array, log_sizes: Array, order: Array) -> tuple[float, Array]:
+    """Improve an `order` of items, so that few links are shared by items taken and items to come.
+
+    Item i has links[starts[i] : starts[i + 1]]. Also returns ln of the summed sizes of the cuts.
+    """
+    use_starts, uses = grouped(links, len(log_sizes))
+    items, degrees, sweeps = owners(np.diff(starts)), np.diff(use_starts), []
+    for _ in range(SWEEPS):
+        ties, order = order[::-1].copy(), np.empty_like(order)
+        growth, tree = np.bincount(items[degrees[links] > 1], minlength=len(ties)), np.full(2 * len(ties), GONE)
+        incidence = starts, links, use_starts, items[uses]
+        log_work = _sweep_items(*incidence, log_sizes, ties, ranks_of(ties), degrees.copy(), growth, tree, order)
+        sweeps.append((log_work, order))
+    return min(sweeps, key=lambda sweep: sweep[0])
 
 
 def least_fill_order(graph: Graph, ties: Array, effort: int) -> Array:
@@ -46,14 +74,8 @@ def least_fill_order(graph: Graph, ties: Array, effort: int) -> Array:
     pending = np.zeros(room, np.int64)
     pending[: len(ends) // 2] = (ends * count + graph.neighbours)[ends < graph.neighbours]
     order, ties, tree = np.empty(count, np.int64), np.array(ties), np.full(2 * count, GONE)
-    done = _fill(pending, len(ends) // 2, ties, _ranks(ties), effort, edges, lists, nodes, tree, order)
+    done = _fill(pending, len(ends) // 2, ties, ranks_of(ties), effort, edges, lists, nodes, tree, order)
     return np.concatenate([order[:done], ties[~np.isin(ties, order[:done])]])
-
-
-def _ranks(order: Array) -> Array:
-    ranks = np.empty(len(order), np.int64)
-    ranks[order] = np.arange(len(order))
-    return ranks
 
 
 @shared
@@ -66,7 +88,7 @@ def _set_key(tree: Array, leaf: int, key: int) -> None:
 
 
 @kernel
-def _sweep(
+def _sweep_variables(
     starts: Array,
     neighbours: Array,
     log_sizes: Array,
@@ -95,7 +117,45 @@ def _sweep(
                     _set_key(tree, ranks[other], (growth[other] << RANK_BITS) + ranks[other])
         log_work = np.logaddexp(log_work, log_front)
         log_front -= log_sizes[chosen]
-        _set_key(tree, ranks[chosen], np.int64(GONE))
+        _set_key(tree, ranks[chosen], GONE)
+    return log_work
+
+
+@kernel
+def _sweep_items(
+    starts: Array,
+    links: Array,
+    use_starts: Array,
+    users: Array,
+    log_sizes: Array,
+    ties: Array,
+    ranks: Array,
+    uses_left: Array,
+    growth: Array,
+    tree: Array,
+    order: Array,
+) -> float:
+    """As `_sweep_variables`. `growth` is the links that an item would bring in, less those that it would free."""
+    count, log_front, log_work = len(ties), 0.0, 0.0
+    for rank in range(count):
+        _set_key(tree, rank, OUTSIDE + rank)
+    for step in range(count):
+        chosen = order[step] = ties[tree[1] & RANK_MASK]
+        _set_key(tree, ranks[chosen], GONE)
+        log_freed = 0.0
+        for link in links[starts[chosen] : starts[chosen + 1]]:
+            joins = uses_left[link] == use_starts[link + 1] - use_starts[link]
+            uses_left[link] -= 1
+            log_front += log_sizes[link] * joins
+            log_freed += log_sizes[link] * (uses_left[link] == 0)
+            if joins or uses_left[link] == 1:
+                for other in users[use_starts[link] : use_starts[link + 1]]:
+                    if tree[count + ranks[other]] < GONE:
+                        growth[other] -= joins + (uses_left[link] == 1)
+                        _set_key(tree, ranks[other], (growth[other] << RANK_BITS) + ranks[other])
+        if log_freed > 0:
+            log_work = np.logaddexp(log_work, log_front)
+        log_front -= log_freed
     return log_work
 
 
@@ -160,7 +220,7 @@ def _fill(
                 near, far = far, near
         if chosen >= 0:
             degrees[chosen] = -1
-            _set_key(tree, ranks[chosen], np.int64(GONE))
+            _set_key(tree, ranks[chosen], GONE)
             for member in clique[:width]:
                 degrees[member] -= 1
                 triangles[member] -= width - 1

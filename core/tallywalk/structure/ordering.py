@@ -8,8 +8,8 @@ import numpy as np
 from tallywalk.jit import kernel
 from tallywalk.model import Model
 from tallywalk.model.factors import Array, starts_of
-from tallywalk.structure.flat import grouped, owners, scopes
-from tallywalk.structure.graph import local_graph
+from tallywalk.structure.flat import grouped, owners, ranks_of, scopes
+from tallywalk.structure.graph import graph_of_cliques, local_scopes
 from tallywalk.structure.greedy_orders import least_fill_order, least_front_order
 
 FILL_EFFORT = 500_000
@@ -19,10 +19,11 @@ FILL_EFFORT_PER_VARIABLE = 60
 def elimination_orders(model: Model) -> Iterator[tuple[str, Array]]:
     """A few named orders, the quickest to find first. Each takes time near linear in the size of the model."""
     yield "declared", np.arange(model.variable_count)[::-1].copy()
-    graph = local_graph(model)
+    factors = local_scopes(model)
+    graph = graph_of_cliques(model.variable_count, *factors)
     if len(graph.neighbours) == 0:
         return
-    sweep = least_front_order(graph, model.sizes)
+    sweep = least_front_order(graph, factors, model.sizes)
     yield "sweep", sweep
     order = least_fill_order(graph, sweep, FILL_EFFORT + FILL_EFFORT_PER_VARIABLE * model.variable_count)
     if not np.array_equal(order, sweep):
@@ -35,11 +36,9 @@ def elimination_work(model: Model, order: Array, cap: float) -> float:
     A variable's bucket is a table over itself and the variables that it is joined to when it is eliminated.
     """
     count = model.variable_count
-    rank = np.empty(count, np.int64)
-    rank[order] = np.arange(count)
     starts, variables = scopes(model)
     varies = model.sizes[variables] > 1
-    factors, ranks = owners(np.diff(starts))[varies], rank[variables[varies]]
+    factors, ranks = owners(np.diff(starts))[varies], ranks_of(order)[variables[varies]]
     bucket_of = np.full(len(starts) - 1, count)
     np.minimum.at(bucket_of, factors, ranks)
     bucket_starts, members = grouped(bucket_of[factors], count)
