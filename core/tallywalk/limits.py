@@ -5,3 +5,13 @@ LOG_WEIGHT = 1e6  # largest |ln weight| of one factor; the kernels treat far low
 SUM_TOTAL = 2**60  # largest |total| of a Sum, after decimals are scaled to integers
 BLOCK_VALUES = 65_536  # joint values of a block that Gibbs resamples
 FILE_BYTES = 128 * 2**20  # size of a file, after decompression
+
+YAML_DEPTH = 50  # lists and mappings inside one another
+YAML_VALUES = 1_000_000  # values in one spec, an alias counting as all that it stands for
+EXPRESSION_LENGTH = 500_000  # characters
+EXPRESSION_DEPTH = 150  # operations inside one another; also the nesting of a value
+WORK = 200_000_000  # steps to evaluate the params, and again to ground; a step is about one operation or 6 bytes
+INTEGER_BITS = 400_000
+VARIABLES = 2_000_000
+TABLE_SIZE = 2**20  # entries of one table, totals of one function of sums, or rows of one rewrite rule
+GENERATED_GRAPH_SIZE = 3_000_000  # vertices plus edges
