@@ -15,3 +15,7 @@ INTEGER_BITS = 400_000
 VARIABLES = 2_000_000
 TABLE_SIZE = 2**20  # entries of one table, totals of one function of sums, or rows of one rewrite rule
 GENERATED_GRAPH_SIZE = 3_000_000  # vertices plus edges
+FILE_ITEMS = 10**7  # lines of a data file, and also its words or cells
+FILE_VERTICES = 10**6  # vertices of a graph, or variables of a model, in a data file
+FILE_EDGES = 2 * 10**6  # distinct edges of a graph in a data file
+MARKUP_BYTES = 16 * 2**20  # size of a GraphML or GML file, whose parsers hold the whole tree
