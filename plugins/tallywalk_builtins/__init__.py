@@ -1,10 +1,53 @@
 """The built-in problems, readers, moves and factors."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from tallywalk import hookimpl
+from tallywalk import Factor, Move, hookimpl
+from tallywalk_builtins import connected, swendsen_wang
+from tallywalk_builtins.cnf.reader import read_cnf
+from tallywalk_builtins.knapsack.reader import read_knapsack
+from tallywalk_builtins.readers.csv_files import read_csv
+from tallywalk_builtins.readers.dimacs_graphs import read_col, read_gr
+from tallywalk_builtins.readers.edge_lists import read_edge_list
+from tallywalk_builtins.readers.json_files import read_json
+from tallywalk_builtins.readers.markup_graphs import read_gml, read_graphml
+from tallywalk_builtins.uai.reader import read_evidence, read_uai
 
 
 @hookimpl
 def tallywalk_problems() -> dict[str, Path]:
     return {spec.parent.name: spec for spec in Path(__file__).parent.glob("*/spec.yaml")}
+
+
+@hookimpl
+def tallywalk_readers() -> dict[str, Callable[..., Any]]:
+    return {
+        "col": read_col,
+        "gr": read_gr,
+        "edgelist": read_edge_list,
+        "edges": read_edge_list,
+        "graphml": read_graphml,
+        "gml": read_gml,
+        "csv": read_csv,
+        "tsv": read_csv,
+        "json": read_json,
+        "kp": read_knapsack,
+        "mknap": read_knapsack,
+        "pisinger": read_knapsack,
+        "cnf": read_cnf,
+        "wcnf": read_cnf,
+        "uai": read_uai,
+        "evid": read_evidence,
+    }
+
+
+@hookimpl
+def tallywalk_factors() -> dict[str, Factor]:
+    return {"connected": connected.connected}
+
+
+@hookimpl
+def tallywalk_moves() -> dict[str, Move]:
+    return {"swendsen_wang": swendsen_wang.swendsen_wang}

@@ -1,0 +1,1 @@
+"""Model counting: the spec, and the reader of DIMACS CNF."""

@@ -1,0 +1,11 @@
+name: Models of a CNF formula
+description: The sum, over the assignments that satisfy every clause, of the product of their literals' weights.
+params:
+  formula: null
+state:
+  variables:
+    - x[i] in [0, 1] for i in range(1, formula.variables + 1)
+  constraints:
+    clauses: any(x[abs(l)] == (l > 0) for l in clause) for clause in formula.clauses
+weight:
+  literals: formula.weights[i][x[i]] for i in formula.weights

@@ -1,0 +1,1 @@
+"""Knapsack solutions: the spec, and the reader of benchmark instances."""

@@ -1,0 +1,1 @@
+"""Readers for graphs and tables, and the parts that all readers share."""

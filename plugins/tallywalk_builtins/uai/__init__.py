@@ -1,0 +1,1 @@
+"""Graphical models: the spec, and the readers of UAI models and evidence."""
