@@ -1,0 +1,176 @@
+"""Z exactly: simplify, split into independent parts, and give each part to the cheapest method that can do it."""
+
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import partial
+
+import numpy as np
+
+from tallywalk.clock import Clock
+from tallywalk.exact.arithmetic import REAL_WORK, RESIDUE_WORK, Count, are_whole, evaluate, moduli_needed
+from tallywalk.exact.budget import Budget, TooCostly
+from tallywalk.exact.convolution import Convolution, count_independent, product_of, product_work
+from tallywalk.exact.elimination import Elimination, plan_elimination
+from tallywalk.exact.enumeration import count_by_listing
+from tallywalk.exact.normal_form import normal_form
+from tallywalk.exact.search import search_within
+from tallywalk.exact.sweep import Sweep, least_sweep_work
+from tallywalk.model import Model
+from tallywalk.structure.flat import joined
+from tallywalk.structure.network import tables_with_zeros
+from tallywalk.structure.simplify import components
+
+DEFAULT_BUDGET = 6e10
+PLANNING_BUDGET = 5e8  # what `estimate_work` may spend
+PART_WORK = 1e5
+LINKED_VARIABLE_WORK = 4e4  # no method spends less on a variable that shares a factor with another
+
+
+@dataclass(frozen=True)
+class Exact:
+    """ln Z, and the work spent. `digits` is Z in full, if the weights are whole and the budget stretched to it."""
+
+    log_z: float
+    digits: str | None
+    method: str
+    work: float
+
+
+def count_exactly(model: Model, budget: float, clock: Clock) -> Exact | None:
+    """None if no method finishes within `budget`, which is counted work in units of about a nanosecond."""
+    account = Budget(budget, clock)
+    counts = account.attempt(budget, partial(_count_parts, model))
+    if counts is None:
+        return None
+    if counts[-1].log_z == -math.inf:
+        return Exact(-math.inf, "0", counts[-1].method, account.spent)
+    log_z = math.fsum(count.log_z for count in counts)
+    method = " and ".join(dict.fromkeys(count.method for count in counts[1:] or counts))
+    integers = [count.integer for count in counts if count.integer]
+
+    def write_digits(budget: Budget) -> str:
+        budget.spend(product_work(log_z))
+        # Unlike str, Decimal takes an integer of any length.
+        return str(Decimal(product_of([integer(budget) for integer in integers])))
+
+    digits = None
+    if len(integers) == len(counts):
+        digits = account.attempt(budget, write_digits)
+        method += "" if digits else " (in floating point: every digit would cost too much)"
+    return Exact(log_z, digits, method, account.spent)
+
+
+def estimate_work(model: Model) -> float:
+    """About the budget that `count_exactly` needs; inf where no method's cost is known beforehand."""
+
+    def estimate(budget: Budget) -> float:
+        work = 0.0
+        for part in _parts(model, budget) or []:
+            if not _is_independent(part):
+                plan = _plan(part, 1e13, budget)
+                work += math.inf if plan is None else plan.work * (1 + _is_whole(part) * _digit_passes(part))
+        return work + budget.spent
+
+    work = Budget(PLANNING_BUDGET, Clock()).attempt(PLANNING_BUDGET, estimate)
+    return math.inf if work is None else work
+
+
+def _digit_passes(model: Model) -> float:
+    """At most the work of finding every digit, for each unit spent on ln Z."""
+    peaks = np.array([max(0, array.max()) for array in model.tables.arrays])
+    return 1 + RESIDUE_WORK / REAL_WORK * moduli_needed(np.log(model.sizes).sum() + peaks[model.tables.ids].sum())
+
+
+def _parts(model: Model, budget: Budget) -> list[Model] | None:
+    """The independent parts in normal form, starting with the lone variables. None if Z is plainly 0."""
+    form = normal_form(model, budget)
+    if form is None:
+        return None
+    model = form.model
+    wide = model.tables.select(model.tables.arities > 1)
+    linked = np.unique(joined([wide.variables, *(factor.terms.variables for factor in model.sums)]))
+    budget.require(LINKED_VARIABLE_WORK * len(linked))
+    parts = [part for _, part in components(model)]
+    budget.record(PART_WORK * len(parts))
+    return parts[::-1]
+
+
+def _count_parts(model: Model, budget: Budget) -> list[Count]:
+    """The count of each part, stopping at one that is 0."""
+    searched = False
+
+    def is_empty() -> bool:
+        """Search the whole model, once: a part that is out of reach does not matter if another is empty."""
+        nonlocal searched
+        searched, repeat = True, searched
+        most = 0 if repeat else budget.left / 5
+        search = budget.attempt(most, partial(search_within, model, np.random.default_rng(0)))
+        return search is not None and search.exhausted
+
+    nothing = [Count(-math.inf, "a search that found no valid state and left none untried", None)]
+    parts = budget.attempt(budget.left, lambda share: [_parts(model, share)])
+    if parts is None:
+        if is_empty():
+            return nothing
+        raise TooCostly
+    if parts[0] is None:
+        return [Count(-math.inf, "propagation", None)]
+    counts = []
+    for part in parts[0]:
+        if _is_independent(part):
+            count = count_independent(part, _is_whole(part))
+        else:
+            plan = _plan(part, budget.left, budget)
+            if plan is None and _has_zeros(model) and is_empty():
+                return nothing
+            count = _count_linked(part, plan, budget)
+        counts.append(count)
+        if count.log_z == -math.inf:
+            break
+    return counts
+
+
+def _plan(model: Model, cap: float, budget: Budget) -> Convolution | Elimination | None:
+    """A method whose cost is known, and at most `cap`."""
+    if len(model.sums) == 1 and not model.compiled and (model.tables.arities == 1).all():
+        convolution = Convolution(model)
+        return convolution if convolution.work <= min(cap, 1e13) else None
+    return budget.attempt(budget.left / 2, partial(plan_elimination, model, cap))
+
+
+def _count_linked(model: Model, plan: Convolution | Elimination | None, budget: Budget) -> Count:
+    """Methods of unknown cost go first, on a fraction of what the plan would cost."""
+    whole = _is_whole(model)
+
+    def sweep(share: Budget) -> Count:
+        return evaluate(Sweep.method, Sweep(model, share), whole, share)
+
+    def listing(share: Budget) -> Count:
+        return count_by_listing(model, whole, share)
+
+    spare = budget.left if plan is None else min(plan.work / 2, budget.left - plan.work)
+    constrained, count = _has_zeros(model), None
+    if not model.compiled and (constrained or model.sums or plan is None) and spare > least_sweep_work(model):
+        count = budget.attempt(0.75 * spare, sweep)
+    if count is None and (plan is None or (constrained and spare > 1e8)):
+        count = budget.attempt(budget.left if plan is None else spare / 4, listing)
+    if count is not None:
+        return count
+    if plan is None:
+        raise TooCostly
+    budget.require(plan.work)
+    return evaluate(plan.method, plan, whole, budget)
+
+
+def _is_independent(model: Model) -> bool:
+    return not model.sums and not model.compiled and bool((model.tables.arities == 1).all())
+
+
+def _is_whole(model: Model) -> bool:
+    weights = [factor.log_weights for factor in model.sums if factor.log_weights is not None]
+    return are_whole(joined([*model.tables.arrays, *weights], np.float64))
+
+
+def _has_zeros(model: Model) -> bool:
+    return bool(model.sums or model.compiled or len(tables_with_zeros(model.tables)))
