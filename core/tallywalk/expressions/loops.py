@@ -1,0 +1,127 @@
+"""Run the `for` and `if` clauses of a comprehension."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from tallywalk.errors import SpecError
+from tallywalk.expressions import containers, logic
+from tallywalk.expressions.source import FAILURES, show
+from tallywalk.expressions.terms import Filtered, Sometimes, Term, apply
+from tallywalk.expressions.work import foresee, spend
+
+Frame = list[Any]
+Run = Callable[[Frame], Any]
+Visit = Callable[[Frame, Term | None], None]  # the term is the condition for this binding, if it depends on variables
+ITEMS_AT_ONCE = 512
+
+
+class Clause(NamedTuple):
+    items: Run
+    slot: int  # where the current item is kept
+    unpack: Callable[[Frame, Any], None] | None
+    test: Run | None
+    steps: int
+    is_fixed: bool  # whether its items are the same at every turn of the clauses before it
+
+
+def binder(target: Any, fail: Callable[[BaseException], SpecError]) -> Callable[[Frame, Any], None] | None:
+    """What unpacks an item into `target`, a nested list of slots. A single name needs nothing."""
+    if isinstance(target, int):
+        return None
+
+    def unpack(frame: Frame, value: Any) -> None:
+        try:
+            _unpack(target, frame, value)
+        except FAILURES as error:
+            raise fail(error) from None
+
+    if len(target) != 2 or not all(isinstance(slot, int) for slot in target):
+        return unpack
+    first, second = target
+
+    def unpack_pair(frame: Frame, value: Any) -> None:
+        if isinstance(value, tuple) and len(value) == 2:
+            frame[first], frame[second] = value
+        else:
+            unpack(frame, value)
+
+    return unpack_pair
+
+
+def _unpack(target: list[Any], frame: Frame, value: Any) -> None:
+    if type(value) is Term:
+        parts: Sequence[Any] = [apply(_part, (value, k, len(target))) for k in range(len(target))]
+    else:
+        parts = _parts(value, len(target))
+    for slot, part in zip(target, parts):
+        if isinstance(slot, int):
+            frame[slot] = part
+        else:
+            _unpack(slot, frame, part)
+
+
+def _parts(value: Any, count: int) -> Sequence[Any]:
+    parts = () if isinstance(value, int | float | Filtered) else containers.items_of(value)
+    if len(parts) != count:
+        raise SpecError(f"cannot split {show(value)} into {count} names")
+    return parts
+
+
+def _part(value: Any, position: int, count: int) -> Any:
+    return _parts(value, count)[position]
+
+
+def looped(clauses: Sequence[Clause], visit: Visit, steps: int) -> Visit:
+    """What calls `visit`, which takes about `steps`, at each binding of the clauses."""
+    for depth in reversed(range(len(clauses))):
+        visit = _loop(clauses[depth], visit, steps)
+        steps = 8
+    if len(clauses) < 2:
+        return visit
+
+    def foreseeing(frame: Frame, present: Term | None) -> None:
+        turns = 1
+        for clause in clauses:
+            if not clause.is_fixed or not turns:
+                break
+            turns *= len(clause.items(frame))
+            foresee(turns * clause.steps)
+            if clause.test:
+                break
+        visit(frame, present)
+
+    return foreseeing
+
+
+def _loop(clause: Clause, visit: Visit, visit_steps: int) -> Visit:
+    get_items, slot, unpack, test, steps, _ = clause
+    steps += 0 if test else visit_steps
+
+    def loop(frame: Frame, outer: Term | None) -> None:
+        items = get_items(frame)
+        count, filtered = len(items), type(items) is Filtered
+        if count > ITEMS_AT_ONCE:
+            foresee(count * steps)
+        for start in range(0, count, ITEMS_AT_ONCE):
+            chunk = items[start : start + ITEMS_AT_ONCE]
+            spend(len(chunk) * steps)
+            for item in chunk:
+                present = outer
+                if filtered and type(item) is Sometimes:
+                    item, present = item.item, _both(present, item.present)
+                frame[slot] = item
+                if unpack:
+                    unpack(frame, item)
+                if test:
+                    if type(passed := test(frame)) is Term:
+                        present = _both(present, passed)
+                    elif not passed:
+                        continue
+                    spend(visit_steps)
+                visit(frame, present)
+
+    return loop
+
+
+def _both(first: Term | None, second: Term) -> Term:
+    return second if first is None else apply(logic.all_of, (first, second))

@@ -1,0 +1,238 @@
+"""Terms over many variables, as Sum factors: comparisons of sums, and any function of a few sums."""
+
+import math
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from tallywalk import limits
+from tallywalk.errors import SpecError
+from tallywalk.expressions import arithmetic, containers, logic
+from tallywalk.expressions.logic import ABSENT, all_of, any_of
+from tallywalk.expressions.tables import UndefinedError, size_of, tabulate
+from tallywalk.expressions.terms import Shape, Term, apply
+from tallywalk.expressions.work import spend
+from tallywalk.grounding import forms
+from tallywalk.grounding.linear import Linear, combined, linear, merged
+from tallywalk.model import Sum, Tables
+from tallywalk.model.factors import Array
+
+
+def compared(term: Term) -> Sum | None:
+    """For `a <= b` and its kin, where both sides add up modest terms."""
+    compare, (left, right) = term.operation, term.parts()
+    if len(left.variables) < len(right.variables):
+        compare, left, right = forms.MIRRORED[compare], right, left
+    if right.is_constant and right.shape.value in (math.inf, -math.inf):
+        return Sum(Tables.of([]), 0, 0 if compare(0, right.shape.value) else -1)  # type: ignore[misc]
+    pieces = forms.summands(apply(arithmetic.subtract, (left, right)))
+    if compare is containers.unequal or sum(bool(piece.variables) for piece in pieces) < 2:
+        return None
+    if not all(map(forms.is_modest, pieces)):
+        return None
+    form = linear(pieces)
+    if form.slack:
+        _check_rounding(form, compare is containers.equal)
+    # A total within the slack of the bound is a tie.
+    least, most = (-form.offset - form.slack) / form.unit, (-form.offset + form.slack) / form.unit
+    low = {containers.greater: math.floor(most) + 1, containers.less: 0, containers.at_most: 0}
+    high = {containers.less: math.ceil(least) - 1, containers.greater: form.top, containers.at_least: form.top}
+    bounds = max(low.get(compare, math.ceil(least)), 0), min(high.get(compare, math.floor(most)), form.top)  # type: ignore[arg-type]
+    return Sum(Tables.of(form.terms), *bounds)
+
+
+def _check_rounding(form: Linear, is_equality: bool) -> None:
+    if is_equality:
+        hint = "Use whole numbers or short decimals, or write an interval: low <= sum(...) <= high."
+        raise SpecError("this sum has inexact numbers, so it cannot be tested for equality", hint=hint)
+    smallest = min((int(array.max()) for _, array in form.terms), default=0) * form.unit
+    if form.terms and form.slack * 10**6 > max(abs(form.offset), smallest):
+        hint = "Use whole numbers or short decimals, or terms closer in size."
+        raise SpecError("this sum has inexact numbers of too many sizes to compare reliably", hint=hint)
+
+
+def at_least_one(conditions: list[Term]) -> Sum:
+    form = linear(conditions, bool)
+    return Sum(Tables.of(form.terms), 0 if form.offset else 1, form.top)
+
+
+def at_most_once_each(items: list[Term]) -> list[Sum]:
+    """`all_different`: for each value, at most one item takes it."""
+    takers: dict[Hashable, list[tuple[tuple[int, ...], Array]]] = {}
+    indicators: dict[Hashable, dict[Hashable, Array]] = {}
+    for item in items:
+        if (table := tabulate(item)) not in indicators:
+            values = table.converted(containers.hashable, item)
+            codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
+            spend(2 * len(codes) * len(values))
+            coded = np.array([codes[value] for value in values]).reshape(table.sizes)
+            indicators[table] = {v: np.array(coded == code, np.int64) for v, code in codes.items() if v is not ABSENT}
+        spend(10 * len(indicators[table]))
+        scope = table.scope(item)
+        for value, indicator in indicators[table].items():
+            takers.setdefault(value, []).append((scope, indicator))
+    sums = []
+    for indicated in takers.values():
+        if len(indicated) > 1:
+            terms, taken, top = merged(indicated)
+            sums.append(Sum(Tables.of(terms), 0, min(1 - taken, top)))
+    return sums
+
+
+class Digits:
+    """Rewrites a term over many variables as one over a few stand-ins, each of which is a sum of small terms."""
+
+    def __init__(self) -> None:
+        self.forms: list[Linear] = []
+        self.has_sum = False
+        self._stand_ins: dict[Hashable, Term | None] = {}
+
+    def rewritten(self, term: Term) -> Term | None:
+        if not term.variables:
+            return term
+        if term.key not in self._stand_ins:
+            self._stand_ins[term.key] = self._rewritten(term)
+        return self._stand_ins[term.key]
+
+    @property
+    def size(self) -> int:
+        return math.prod(form.top + 1 for form in self.forms)
+
+    def _rewritten(self, term: Term) -> Term | None:
+        if len(pieces := forms.summands(term)) > 1 and all(map(forms.is_modest, pieces)):
+            if sum(bool(piece.variables) for piece in pieces) > 1 and (whole := self._sum(term, pieces)) is not None:
+                return whole
+        if forms.is_small(term):
+            return self._category(term)
+        if (counted := _as_count(term)) is not None:
+            return self.rewritten(counted)
+        if term.operation is None or term.operation is logic.select:
+            return None
+        parts = []
+        for part in term.parts():
+            if (rewritten := self.rewritten(part)) is None or self.size > limits.TABLE_SIZE:
+                return None
+            parts.append(rewritten)
+        return apply(term.operation, parts)
+
+    def _sum(self, term: Term, pieces: list[Term]) -> Term | None:
+        try:
+            form = linear(pieces)
+        except UndefinedError:  # a guard around it may keep the undefined value from being needed
+            return None
+        if form.slack or form.top >= limits.TABLE_SIZE:
+            return None
+        self.has_sum = True
+        spend(4 * form.top if form.is_whole else 60 * form.top)
+        # A multiple of a sum, or a sum shifted, is the same digit.
+        for number, known in enumerate(self.forms):
+            if _same_terms(known, form):
+                return self._stand_in(number, [form.value(total) for total in range(form.top + 1)])
+        self.forms.append(form)
+        return self._stand_in(len(self.forms) - 1, [form.value(total) for total in range(form.top + 1)])
+
+    def _category(self, term: Term) -> Term:
+        table = tabulate(term)
+        labels = [(type(v), v) if isinstance(v, int | float | str) else id(v) for v in table.values]
+        values = dict(zip(labels, table.values))
+        codes = {label: code for code, label in enumerate(values)}
+        array = np.array([codes[label] for label in labels], np.int64).reshape(table.sizes)
+        terms = [(table.scope(term), array)] if len(codes) > 1 else []
+        self.forms.append(Linear(terms, len(codes) - 1, *(0, 1, 0), True))  # type: ignore[arg-type]
+        return self._stand_in(len(self.forms) - 1, list(values.values()))
+
+    def _stand_in(self, number: int, values: list[Any]) -> Term:
+        return apply(logic.lookup, (values, Term(Shape.blank(range(len(values))), (number,))))
+
+
+def _same_terms(a: Linear, b: Linear) -> bool:
+    if a.top != b.top or len(a.terms) != len(b.terms):
+        return False
+    return all(s == t and x.tobytes() == y.tobytes() for (s, x), (t, y) in zip(a.terms, b.terms))
+
+
+def _as_count(term: Term) -> Term | None:
+    """The same value through sums, for the folds and remainders that allow it."""
+    operation = term.operation
+    logical = forms.as_logic(term) if forms.is_condition(term.shape) else term
+    if logical.operation in (all_of, any_of):
+        parts = forms.flattened(logical, logical.operation)
+        deciding = [
+            apply(logic.not_ if logical.operation is all_of else all_of, [p]) for p in parts if forms.is_modest(p)
+        ]
+        if len(deciding) < 2 or not all(_is_defined(part) for part in deciding):
+            return None
+        count = apply(containers.equal if logical.operation is all_of else containers.unequal, (_total(deciding), 0))
+        others = [part for part in parts if not forms.is_modest(part)]
+        return apply(logical.operation, [count, *others]) if others else count
+    if operation is arithmetic.bit_xor and _all_within(parts := _chained(term), {0, 1}):
+        return apply(arithmetic.modulo, (_total(parts), 2))
+    if operation in (arithmetic.multiply, arithmetic.product) and _all_within(parts := _chained(term), {-1, 0, 1}):
+        zeros, minuses = (_total([apply(containers.equal, (part, value)) for part in parts]) for value in (0, -1))
+        return apply(logic.choose, (zeros, 0, apply(arithmetic.power, (-1, minuses))))
+    if operation in (logic.largest, logic.smallest) and _all_within(parts := term.parts(), None):
+        values = sorted(
+            {value for part in parts for value in tabulate(part).values}, reverse=operation is logic.smallest
+        )
+        result: Any = values[0]
+        for value in values[1:6]:
+            result = apply(logic.choose, (_total([apply(containers.equal, (p, value)) for p in parts]), value, result))
+        return result if 1 < len(values) <= 6 else None
+    if operation is arithmetic.modulo:
+        dividend, modulus = term.parts()
+        pieces = forms.summands(dividend)
+        if modulus.is_constant and len(pieces) > 1 and all(piece.operation is not _residue for piece in pieces):
+            return apply(operation, (_total([apply(_residue, (piece, modulus)) for piece in pieces]), modulus))
+    return None
+
+
+def _residue(value: Any, modulus: Any) -> Any:
+    return arithmetic.modulo(value, modulus)
+
+
+def _total(parts: list[Term]) -> Term:
+    return apply(arithmetic.total, parts)
+
+
+def _is_defined(term: Term) -> bool:
+    return logic.Undefined not in map(type, tabulate(term).values)
+
+
+def _chained(term: Term) -> list[Term]:
+    same = (arithmetic.multiply, arithmetic.product) if term.operation is not arithmetic.bit_xor else (term.operation,)
+    return [piece for part in term.parts() for piece in (_chained(part) if part.operation in same else [part])]
+
+
+def _all_within(parts: list[Term], allowed: set[int] | None) -> bool:
+    """Whether each is modest and takes only whole numbers, from `allowed` if that is given."""
+    return all(
+        forms.is_modest(part)
+        and all(isinstance(value, int) and (allowed is None or value in allowed) for value in tabulate(part).values)
+        for part in parts
+    )
+
+
+def function_of_sums(term: Term, log_weight: Callable[[Any], float]) -> Sum | None:
+    """The factor exp(log_weight(term)) as a Sum, unless it has no such form or a table would be smaller."""
+    digits, table_size = Digits(), size_of(term)
+    rewritten = digits.rewritten(term)
+    if rewritten is None or digits.size > limits.TABLE_SIZE:
+        return None
+    if table_size <= limits.TABLE_SIZE and (not digits.has_sum or digits.size >= table_size):
+        return None
+    table = tabulate(rewritten)
+    try:
+        log_weights = np.array(table.converted(log_weight, rewritten)).reshape(table.sizes)
+    except UndefinedError as error:
+        if table_size <= limits.TABLE_SIZE:  # no state need reach that total, and the table will tell
+            return None
+        hint = "It must have a value at every total between the least and the greatest. Guard it: `A if ... else B`."
+        raise SpecError(error.cause, hint=hint) from None
+    terms, totals = combined([digits.forms[number] for number in table.scope(rewritten)])
+    log_weights = log_weights.ravel()[totals]
+    possible = np.flatnonzero(log_weights > -np.inf)
+    if not len(possible):
+        return Sum(terms, 0, -1)
+    inside = log_weights[possible[0] : possible[-1] + 1]
+    return Sum(terms, int(possible[0]), int(possible[-1]), inside if inside.any() else None)
