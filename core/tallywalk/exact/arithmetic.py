@@ -192,16 +192,24 @@ def _add_real_products(
 def _add_residue_products(
     moduli: Array, out: Array, left: Array, right: Array, outer: Array, targets: Array, lefts: Array, rights: Array
 ) -> None:
+    last, least, most = np.uint64(len(right)), 0, 0
     for row in range(len(outer)):
         first_target, first_left, first_right = outer[row, 0], outer[row, 1], outer[row, 2]
         for position in range(len(targets)):
             i, j = np.uint64(first_target + targets[position]), np.uint64(first_left + lefts[position])
             k = np.uint64(first_right + rights[position])
-            for lane in range(len(moduli)):
-                modulus, product = moduli[lane], left[j, lane] * right[k, lane]
-                if right[k, lane] > 1:
+            if k != last:
+                last, least, most = k, right[k, 0], right[k, 0]
+                for lane in range(1, len(moduli)):
+                    least, most = min(least, right[k, lane]), max(most, right[k, lane])
+            if least == most == 1:
+                for lane in range(len(moduli)):
+                    total = out[i, lane] + left[j, lane]
+                    out[i, lane] = total - moduli[lane] if total >= moduli[lane] else total
+            elif most > 0:
+                for lane in range(len(moduli)):
                     # The float quotient is off by under a half, so the wrapped difference lies within one modulus.
-                    product -= int(float(left[j, lane]) * float(right[k, lane]) / modulus + 0.5) * modulus
-                    product += modulus if product < 0 else 0
-                product += out[i, lane]
-                out[i, lane] = product - modulus if product >= modulus else product
+                    modulus, first, second = moduli[lane], left[j, lane], right[k, lane]
+                    total = first * second - int(float(first) * float(second) / modulus + 0.5) * modulus
+                    total += out[i, lane] + (modulus if total < 0 else 0)
+                    out[i, lane] = total - modulus if total >= modulus else total

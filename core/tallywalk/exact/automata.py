@@ -104,7 +104,7 @@ class Automaton:
         for variable, size in zip(scope[:-1], array.shape):
             self.budget.spend(OPERATION_WORK + 2e3 * len(remainders) * size + 10 * array.size)
             rows, numbers = np.reshape(remainders, (len(remainders) * size, -1)), dict[bytes, int]()
-            alive = (rows > -np.inf).any(axis=1).tolist()
+            alive = (rows.max(axis=1) > -np.inf).tolist()
             codes = [numbers.setdefault(row.tobytes(), len(numbers)) if ok else -1 for row, ok in zip(rows, alive)]
             steps.append((variable, np.reshape(codes, (-1, size))))
             remainders = [np.frombuffer(row) for row in numbers] or [rows[0]]
@@ -159,14 +159,13 @@ class Automaton:
             field = self.fields.pop(owner)
             self.idle[field.mask].append(field)
         self.budget.spend((len(rows) + 4) * (OPERATION_WORK / 3 + 20 * size))
-        arguments, needed = (joined(row[column] for row in rows).reshape(len(rows), size) for column in (1, 2))
-        value_of, members = np.nonzero(needed.T)
+        value_of, members = np.nonzero(joined(row[2] for row in rows).reshape(len(rows), size).T)
         return Stage(
             max(1, -(-self.bits // WORD_BITS)),
             np.array([row[0] for row in rows], np.int64).reshape(len(rows), 6),
             np.searchsorted(value_of, np.arange(size + 1)),
             members.copy(),
-            arguments[members, value_of],
+            joined(row[1] for row in rows)[members * size + value_of],
             joined(lookups),
             weights,
         )

@@ -3,16 +3,18 @@
 The next variable has the fewest values for its share in past failures, among the next few open ones in an order.
 """
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from tallywalk.exact.budget import Budget
-from tallywalk.exact.normal_form import call_work
+from tallywalk.exact.plugin_factors import Frames, PluginFactors, holds
 from tallywalk.extension import UNSET
-from tallywalk.jit import kernel, shared
-from tallywalk.model import Compiled, Model
+from tallywalk.jit import kernel, shared, source_hash
+from tallywalk.model import Model
 from tallywalk.model.factors import Array
+from tallywalk.structure import propagation
 from tallywalk.structure.network import SumNetwork, TableNetwork
 from tallywalk.structure.propagation import (
     ALIVE,
@@ -26,12 +28,12 @@ from tallywalk.structure.propagation import (
     set_bounds,
 )
 
-STEP_WORK = 3.0
+STEP_WORK = 4.0
 STEPS_A_CALL = 10**7
 WINDOW = 512  # how far along the order the next variable is sought
 RANDOM, LOWEST, HIGHEST = range(3)  # which value is tried first
 DEPTH, POSITION, PHASE, FOUND, FAILURES, SEED, POLICY, WINDOW_SIZE = range(8)  # the cells of `Tree.cells`
-PROPAGATE, BRANCH, RETREAT, RESTART, FINISHED = range(5)  # the phases
+PROPAGATE, RETREAT, RESTART, FINISHED = range(4)  # the phases
 HERE, DONE = range(2)  # the cells of `Tree.shares`
 
 
@@ -44,7 +46,7 @@ class Tree(NamedTuple):
     other_shares: Array  # [depth]: the share of the tree that lies in the other branch
     shares: Array  # of the whole tree: the present node's, and what is finished
     cells: Array
-    states: Array  # the valid states found, and then the present partial one
+    states: Array  # the valid states found
 
 
 class Backtracking:
@@ -53,10 +55,10 @@ class Backtracking:
     def __init__(self, model: Model, batch: int) -> None:
         count = model.variable_count
         self.problem = problem_of(model)
-        self.partial = [factor for factor in model.compiled if factor.factor.partial]
+        self.plugins = PluginFactors(model.compiled)
         self.tree = Tree(
             np.arange(count),
-            np.ones(count),
+            np.ones(count + 1),
             np.empty((count, 3), np.int64),
             np.empty(count),
             np.array([1.0, 0.0]),
@@ -85,47 +87,42 @@ class Backtracking:
         self.tree.cells[[POSITION, FAILURES, SEED, POLICY, WINDOW_SIZE]] = 0, 0, seed, policy, window
 
     def advance(self, budget: Budget, most_failures: int = 2**62) -> Array:
-        """Search for a short while. Returns the states met that no table or Sum rules out."""
+        """Search for a short while. Returns the valid states met."""
         budget.require(1e4)
         marks, cells = self.problem.domains.marks, self.tree.cells
         marks[STEPS] = cells[FOUND] = 0
         most_steps = int(min(STEPS_A_CALL, budget.left / STEP_WORK))
-        paused = _search(*self.problem, self.tree, most_steps, most_failures, bool(self.partial))
-        budget.record(2e4 + STEP_WORK * float(marks[STEPS]))
-        if paused and any(_is_violated(factor, self.tree.states[cells[FOUND]], budget) for factor in self.partial):
-            cells[PHASE] = RETREAT
+        node_steps = 10 + int(self.plugins.work / STEP_WORK)
+        _search(*self.problem, self.plugins.frames, self.tree, node_steps, most_steps, most_failures)
+        self.plugins.raise_failure()
+        budget.record(3e4 + STEP_WORK * float(marks[STEPS]))
         return self.tree.states[: cells[FOUND]].copy()
 
 
-def _is_violated(factor: Compiled, state: Array, budget: Budget) -> bool:
-    budget.record(call_work(factor))
-    return factor.log_weight(state) == -np.inf
-
-
-@kernel
-def _search(
-    tables: TableNetwork, sums: SumNetwork, domains: Domains, tree: Tree, steps: int, failures: int, pause: bool
-) -> bool:
-    """Run until `tree.states` is full or a limit is met. With `pause`, return True at each node, for it to be vetted."""
+def _search_source(
+    tables: TableNetwork,
+    sums: SumNetwork,
+    domains: Domains,
+    frames: Frames,
+    tree: Tree,
+    node_steps: int,
+    most_steps: int,
+    most_failures: int,
+) -> None:
+    """Run until `tree.states` is full or a limit is met."""
     cells, marks, counts, starts = tree.cells, domains.marks, domains.counts, domains.starts
     while cells[PHASE] != FINISHED and cells[FOUND] < len(tree.states):
-        if marks[STEPS] > steps or cells[FAILURES] >= failures:
+        if marks[STEPS] > most_steps or cells[FAILURES] >= most_failures:
             break
-        marks[STEPS] += 10
-        if cells[PHASE] >= RETREAT:
+        if cells[PHASE] != PROPAGATE:
             _retreat(sums, domains, tree)
             continue
+        marks[STEPS] += node_steps
+        if not (propagate(tables, sums, domains) and _plugins_allow(frames, domains)):
+            tree.blame[marks[CULPRIT]] += 1
+            cells[PHASE] = RETREAT
+            continue
         chosen = -1
-        if cells[PHASE] == PROPAGATE:
-            if not propagate(tables, sums, domains):
-                tree.blame[min(marks[CULPRIT], len(counts) - 1)] += 1
-                cells[PHASE] = RETREAT
-                continue
-            cells[PHASE] = BRANCH
-            if not pause:
-                continue
-            _write_state(domains, tree.states[cells[FOUND]])
-            return True
         while cells[POSITION] < len(counts) and counts[tree.order[cells[POSITION]]] == 1:
             cells[POSITION] += 1
             marks[STEPS] += 1
@@ -137,7 +134,9 @@ def _search(
             ):
                 chosen = variable
         if chosen < 0:
-            _write_state(domains, tree.states[cells[FOUND]])
+            for variable in range(len(counts)):
+                tree.states[cells[FOUND], variable] = _value_of(domains, variable)
+            marks[STEPS] += len(counts) + len(domains.status) // 4
             cells[FOUND] += 1
             cells[PHASE] = RETREAT
             continue
@@ -155,20 +154,35 @@ def _search(
                 else:
                     remove(domains, literal)
                 skip -= 1
-        cells[DEPTH], cells[PHASE] = depth + 1, PROPAGATE
-    return False
+        cells[DEPTH] = depth + 1
+
+
+# The kernel's cached code includes `propagate`, which lives in another folder.
+_search_source.__qualname__ += source_hash(Path(propagation.__file__).parent)
+_search = kernel(_search_source)
 
 
 @shared
-def _write_state(domains: Domains, state: Array) -> None:
-    for variable in range(len(state)):
-        state[variable] = UNSET
-        if domains.counts[variable] == 1:
-            literal = domains.starts[variable]
-            while domains.status[literal] != ALIVE:
-                literal += 1
-            state[variable] = literal - domains.starts[variable]
-    domains.marks[STEPS] += len(state) + len(domains.status) // 4
+def _value_of(domains: Domains, variable: int) -> int:
+    if domains.counts[variable] > 1:
+        return UNSET
+    literal = domains.starts[variable]
+    while domains.status[literal] != ALIVE:
+        literal += 1
+    return literal - domains.starts[variable]
+
+
+@shared
+def _plugins_allow(frames: Frames, domains: Domains) -> bool:
+    """Ask each Compiled factor that takes partial states, or whose variables are all set."""
+    for factor in range(len(frames.cells)):
+        first, complete = frames.starts[factor], True
+        for position in range(first, frames.starts[factor + 1]):
+            frames.values[position - first] = _value_of(domains, frames.variables[position])
+            complete &= frames.values[position - first] != UNSET
+        if (complete or frames.partial[factor]) and not holds(frames, factor):
+            return False
+    return True
 
 
 @shared

@@ -7,7 +7,8 @@ import numpy as np
 from tallywalk.exact.arithmetic import Count, are_whole, whole_weights
 from tallywalk.exact.backtracking import Backtracking
 from tallywalk.exact.budget import Budget, TooCostly
-from tallywalk.exact.normal_form import call_work, reading_work
+from tallywalk.exact.normal_form import reading_work
+from tallywalk.exact.plugin_factors import call_work
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
 
@@ -16,7 +17,7 @@ PATIENCE = 50  # give up when the share done suggests so many times the budget
 
 
 def count_by_listing(model: Model, whole: bool, budget: Budget) -> Count:
-    """`model` is in normal form. `whole` tells of its tables and Sums; Compiled factors show their weights as it goes."""
+    """`model` is in normal form. `whole` tells of its tables and Sums, not of its Compiled factors."""
     budget.spend(3e5 + reading_work(model))
     # The search itself sees to the zeros.
     weighted = np.array([array[array > -np.inf].any() for array in model.tables.arrays], bool)
@@ -30,7 +31,7 @@ def count_by_listing(model: Model, whole: bool, budget: Budget) -> Count:
         """[factor, state]"""
         rows = [array[tuple(states[:, scope].T)] for scope, array in tables]
         rows += [factor.log_weight(factor.terms.total(states)) for factor in sums]
-        rows += [[factor.log_weight(state) for state in states] for factor in model.compiled]
+        rows += list(search.plugins.log_weights(states))
         return np.array(rows, np.float64).reshape(len(rows), len(states))
 
     log_z, total, allowance = -math.inf, 0, budget.left

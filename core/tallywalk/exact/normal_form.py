@@ -15,13 +15,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tallywalk.exact.budget import Budget
+from tallywalk.exact.plugin_factors import PluginFactors, call_work
 from tallywalk.model import Compiled, Model, Sum, Tables
 from tallywalk.model.factors import Array, starts_of
 from tallywalk.structure.flat import joined, owners
 from tallywalk.structure.simplify import lift_terms, possible_literals
 
 Table = tuple[Sequence[int], Array]
-TABULATED_COMPILED = 256  # joint values up to which a Compiled factor becomes a table
+TABULATED_COMPILED = 4096  # joint values up to which a Compiled factor becomes a table
 
 
 class NormalForm(NamedTuple):
@@ -117,22 +118,19 @@ def _normal_sum(factor: Sum, terms: list[Table], constant: tuple[int]) -> Sum | 
 
 def _tabulate_small_compiled(model: Model, budget: Budget) -> Model:
     def is_small(factor: Compiled) -> bool:
-        return 0 < len(factor.variables) and math.prod(model.sizes[factor.variables].tolist()) <= TABULATED_COMPILED
+        return (
+            0 < len(factor.variables) <= 12 and math.prod(model.sizes[factor.variables].tolist()) <= TABULATED_COMPILED
+        )
 
     def tables() -> Iterator[Table]:
         for factor in filter(is_small, model.compiled):
             shape = model.sizes[factor.variables].tolist()
-            budget.spend(math.prod(shape) * call_work(factor))
-            local = replace(factor, variables=np.arange(len(shape)))
-            log_weights = [local.log_weight(np.array(state)) for state in np.ndindex(*shape)]
-            yield factor.variables.tolist(), np.array(log_weights, np.float64).reshape(shape)
+            budget.spend(2e5 + math.prod(shape) * call_work(factor))
+            local = PluginFactors([replace(factor, variables=np.arange(len(shape)))])
+            states = np.indices(shape).reshape(len(shape), -1).T
+            yield factor.variables.tolist(), local.log_weights(states).reshape(shape)
 
     if not model.compiled:
         return model
     rest = tuple(factor for factor in model.compiled if not is_small(factor))
     return replace(model, tables=model.tables + Tables.of(tables()), compiled=rest)
-
-
-def call_work(factor: Compiled) -> float:
-    """The work of one call of a plugin's kernel as plain Python, taken to be linear in what it reads."""
-    return 1e4 + 1e3 * len(factor.variables) + 300 * len(factor.data.ints)

@@ -12,9 +12,11 @@ from tallywalk.exact.budget import Budget
 from tallywalk.model import Model
 from tallywalk.model.factors import Array, spans, starts_of
 from tallywalk.structure.flat import all_terms, joined, owners, unary_entries
+from tallywalk.structure.graph import graph_of_edges
 from tallywalk.structure.network import tables_with_zeros
 
 LINEAR_PROGRAMME_ENTRIES = 60_000  # the solver cannot be interrupted, and takes up to a second or so on this many
+CLIQUE_STARTS = 100
 SCALES = (1, 720_720, 2**40)  # multipliers are rounded to whole numbers at each of these
 
 
@@ -42,6 +44,28 @@ def is_refuted(model: Model, budget: Budget) -> bool:
     return multipliers is not None and any(
         _cannot_hold(rows, model.sizes, np.array([round(m * scale) for m in multipliers], object)) for scale in SCALES
     )
+
+
+def has_crowded_clique(model: Model, budget: Budget) -> bool:
+    """Whether a greedy search finds variables that must all differ, and that outnumber their values."""
+    budget.spend(1e5 + 5e3 * len(model.tables.arrays) + 200 * len(model.tables))
+    differ = [array.ndim == 2 and (array.diagonal() == -np.inf).all() for array in model.tables.arrays]
+    pairs = model.tables.select(np.array(differ, bool)[model.tables.ids]).variables
+    starts, neighbours = graph_of_edges(model.variable_count, pairs[::2], pairs[1::2])
+    degrees = np.diff(starts)
+    by_degree = np.argsort(-degrees, kind="stable")
+    for variable in by_degree[(degrees >= model.sizes)[by_degree]][:CLIQUE_STARTS]:
+        members, values = 1, model.sizes[variable]
+        candidates = neighbours[starts[variable] : starts[variable + 1]]
+        while members <= values < members + len(candidates):
+            budget.spend(3e4 + 30 * degrees[candidates].sum())
+            shared = np.isin(neighbours[spans(starts[candidates], degrees[candidates])], candidates)
+            variable = candidates[np.bincount(owners(degrees[candidates]), shared, len(candidates)).argmax()]
+            members, values = members + 1, max(values, model.sizes[variable])
+            candidates = np.intersect1d(candidates, neighbours[starts[variable] : starts[variable + 1]])
+        if members > values:
+            return True
+    return False
 
 
 def _rows_of(model: Model, budget: Budget) -> Rows:

@@ -11,7 +11,7 @@ from tallywalk.structure.network import tables_with_zeros
 CLAUSE_WORK = 2e3
 MOST_CLAUSES = 4e6
 PROPAGATION_WORK, CONFLICT_WORK = 100, 1.5e4
-PROPAGATIONS_A_CALL, CONFLICTS_A_CALL = 300_000, 2000
+PROPAGATIONS_A_CALL, CONFLICTS_A_CALL = 300_000, 1000
 
 
 class Solver:
@@ -23,7 +23,7 @@ class Solver:
         chains = [layers_of(factor, ranks) for factor in model.sums]
         zeros = np.array([np.isinf(array).sum() for array in tables.arrays], np.int64)[tables.ids].sum()
         edges = sum((layer.before + 8) * len(set(layer.shifts.tolist())) for chain in chains for layer in chain)
-        clauses = float(zeros) + edges + 3 * model.sizes.sum()
+        clauses = float(zeros) + edges + 3 * model.sizes.sum() + 3 * len(tables)
         budget.require(CLAUSE_WORK * clauses if clauses < MOST_CLAUSES else np.inf)
         from pysat.solvers import Glucose4
 
@@ -32,13 +32,11 @@ class Solver:
         pairs = self.starts[:-1][model.sizes == 2]
         self.literals[pairs + 1] = -self.literals[pairs]
         self.booleans = len(self.literals)
-        for variable in np.flatnonzero(model.sizes != 2):
+        for variable in np.flatnonzero(model.sizes != 2).tolist():
             self._add_exactly_one(self._literals_of(variable).tolist())
-        for number, array in enumerate(tables.arrays):
-            forbidden = np.argwhere(array == -np.inf)
-            for table in np.flatnonzero(tables.ids == number):
-                scope = tables.variables[tables.starts[table] : tables.starts[table + 1]]
-                self._add((-self.literals[self.starts[scope] + forbidden]).tolist())
+        forbidden = {id(array): np.argwhere(array == -np.inf) for array in tables.arrays}
+        for scope, array in tables:
+            self._add((-self.literals[self.starts[list(scope)] + forbidden[id(array)]]).tolist())
         for chain in chains:
             self._add_chain(chain)
         phases = np.where(rng.random(len(pairs)) < 0.5, 1, -1) * self.literals[pairs]
@@ -53,7 +51,7 @@ class Solver:
 
     def _add(self, clauses: list[list[int]]) -> None:
         for first in range(0, len(clauses), 10_000):
-            self.budget.record(CLAUSE_WORK * len(clauses[first : first + 10_000]))
+            self.budget.record(CLAUSE_WORK * (3 + len(clauses[first : first + 10_000])))
             self.solver.append_formula(clauses[first : first + 10_000])
 
     def _add_exactly_one(self, literals: list[int]) -> None:

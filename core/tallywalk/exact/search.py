@@ -13,8 +13,8 @@ import numpy as np
 from tallywalk.clock import Clock
 from tallywalk.exact.backtracking import HIGHEST, LOWEST, RANDOM, WINDOW, Backtracking
 from tallywalk.exact.budget import Budget
-from tallywalk.exact.normal_form import call_work, lifted, normal_form
-from tallywalk.exact.refutation import is_refuted
+from tallywalk.exact.normal_form import lifted, normal_form
+from tallywalk.exact.refutation import has_crowded_clique, is_refuted
 from tallywalk.exact.satisfiability import Solver
 from tallywalk.model import Model
 from tallywalk.model.factors import Array, starts_of
@@ -50,6 +50,8 @@ def search_within(model: Model, rng: np.random.Generator, budget: Budget) -> Sea
 
 
 def _search_hard(model: Model, runs: "Restarts", rng: np.random.Generator, budget: Budget) -> Search:
+    if budget.attempt(budget.left / 4, partial(has_crowded_clique, model)):
+        return Search(exhausted=True)
     forms = budget.attempt(budget.left / 4, lambda share: [normal_form(model, share)])
     form, solver = forms[0] if forms else None, None
     if forms and (form is None or budget.attempt(budget.left / 2, partial(is_refuted, form.model))):
@@ -64,17 +66,12 @@ def _search_hard(model: Model, runs: "Restarts", rng: np.random.Generator, budge
                 return Search(exhausted=True)
             if satisfiable:
                 state = form.old_values[starts_of(form.model.sizes)[:-1] + solver.state()]
-                if _suits_compiled(model, state, budget):
+                if (runs.search.plugins.log_weights(state[None]) > -np.inf).all():
                     return Search(state)
                 solver = None
         search = runs.run(budget, 2**62, turn)
         if search is not None:
             return search
-
-
-def _suits_compiled(model: Model, state: Array, budget: Budget) -> bool:
-    budget.record(sum(map(call_work, model.compiled)))
-    return all(factor.log_weight(state) > -np.inf for factor in model.compiled)
 
 
 class Restarts:
@@ -107,8 +104,7 @@ class Restarts:
             search.restart(self._order(order, budget), policy, window, int(self.rng.integers(2**62)))
             while search.failures < failures and not search.finished:
                 for state in search.advance(budget, failures):
-                    if _suits_compiled(self.model, state, budget):
-                        return Search(state)
+                    return Search(state)
             if search.finished:
                 return Search(exhausted=True)
             if budget.spent - began > work and number >= len(self.STYLES):

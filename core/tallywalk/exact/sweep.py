@@ -61,7 +61,7 @@ def _expand(stage: Stage, states: Array, arithmetic: Arithmetic) -> tuple[Array,
         room = (last - first) * size
         children, sources, values = np.empty((room, stage.words), np.int64), *np.empty((2, room), np.int64)
         count, steps = _follow(*program, states, first, last, children, sources, values)
-        budget.spend(2.5 * steps + (2 + stage.words) * (room + 2 * count))
+        budget.spend(4 * steps + (3 + stage.words) * (room + 2 * count))
         pieces.append([array[:count].copy() for array in (children, sources, values)])
         edges += count
         numbers = len(states) + edges * min(2, max(1, len(stage.weights)))
@@ -73,7 +73,7 @@ def _expand(stage: Stage, states: Array, arithmetic: Arithmetic) -> tuple[Array,
 def _merge(children: Array, budget: Budget) -> tuple[Array, Array]:
     """Each child's number among the distinct states, and those states."""
     edges, words = children.shape
-    budget.spend(edges * (2 * words + (10 if edges < CACHED_EDGES else 30)))
+    budget.spend(edges * (2 * words + (12 if edges < CACHED_EDGES else 40)))
     slots, targets, count = np.zeros(1 << (edges + edges // 2).bit_length(), np.int32), np.empty(edges, np.int64), 0
     for first in range(0, edges, CHUNK // 2):
         budget.clock.check()
@@ -122,6 +122,10 @@ def _best_order(model: Model, budget: Budget) -> Array:
     log_states[len(model.tables) :] = [math.log(factor.high + 1) for factor in model.sums]
     use_starts, uses = grouped(variables, count)
     orders = [np.arange(count), least_cut_order(use_starts, factor_of[uses], log_states, np.arange(count)[::-1])[1]]
+    # Row by row is the declared order of a grid. Column by column follows the factors that were declared last.
+    last_factors = np.zeros(count, np.int64)
+    np.maximum.at(last_factors, variables, factor_of)
+    orders.insert(1, np.argsort(last_factors, kind="stable"))
     local = local_scopes(model)
     if len(local[1]):
         orders.append(least_front_order(graph_of_cliques(count, *local), local, model.sizes))
