@@ -26,7 +26,7 @@ RECORDS = {"move": Move, "factor": Factor, "reduction": Reduction}
 HOOKS = {f"tallywalk_{kind}s": kind for kind in KINDS}
 
 LANGUAGE_NAMES = frozenset(
-    "range len sum prod min max abs all any sorted zip enumerate list tuple set dict int product combinations "
+    "range len sum prod min max abs all any sorted reversed zip enumerate list tuple set dict int product combinations "
     "permutations accumulate exp log sqrt comb factorial all_different pi graph".split()
 )
 CORE_NAMES = {
@@ -177,30 +177,31 @@ def _call_hook(plugin: Plugin, hook: pluggy.HookCaller) -> Iterator[Offer | str]
             yield f"returned {type(result).__name__} from {hook.name}, where a dict from name to {kind} belongs"
             continue
         for name, value in result.items():
-            if flaw := _flaw_of_name(kind, name) or _flaw_of_value(kind, value):
+            if flaw := _flaw_of_name(plugin, kind, name) or _flaw_of_value(kind, value):
                 yield f"offers the {kind} {name!r}, but {flaw}"
             else:
                 yield Offer(plugin, kind, name, Path(value).absolute() if kind == "problem" else value)
 
 
-def _flaw_of_name(kind: str, name: object) -> str | None:
+def _flaw_of_name(plugin: Plugin, kind: str, name: object) -> str | None:
     if not isinstance(name, str) or not name:
         return "a name must be text"
     if kind == "reader" and not re.fullmatch(r"[a-z0-9_+-]+", name):
         return "a reader's name is a lower-case extension without its dot"
     if kind in CALLED_KINDS and (not name.isidentifier() or keyword.iskeyword(name) or name.startswith("_")):
         return "an expression could not call that name"
-    if name in CORE_NAMES.get(kind, ()) or (kind in CALLED_KINDS and _is_graph_generator(name)):
+    if name in CORE_NAMES.get(kind, ()) or (kind in CALLED_KINDS and not plugin.shipped and _is_graph_generator(name)):
         return "that name is Tallywalk's own"
     return None
 
 
 def _is_graph_generator(name: str) -> bool:
-    if name == "connected":
-        return False
-    import networkx
+    """Asked of other plugins' names only, so that the built-ins alone never wait for NetworkX."""
+    from networkx import generators
 
-    return name == "complete_bipartite_graph" or callable(getattr(networkx.generators, name, None))
+    homes = (generators, generators.harary_graph)
+    kept_elsewhere = name in ("complete_bipartite_graph", "from_prufer_sequence")
+    return kept_elsewhere or any(callable(getattr(home, name, None)) for home in homes)
 
 
 def _flaw_of_value(kind: str, value: object) -> str | None:

@@ -69,11 +69,15 @@ def _choose(instances: list[_Instance], choice: int | str | None) -> _Instance:
 
 def _pisinger(lines: Lines) -> Iterator[_Instance]:
     rows = filter(None, (lines.line.translate(PADDING).split() for _ in lines))
-    for name in rows:
-        if not name[0].strip("-"):
+    name: list[str] = []
+    for row in rows:
+        if len(row) != 2 or row[0] != "n":
+            if row[0].isdigit() and len(row) > 1:
+                raise SpecError("this item is beyond the number that its instance declares")
+            name = row if row[0].strip("-") else []  # of several lines of text, the last is the name
             continue
         place = lines.place()
-        size = _item_count(_row(rows, "n ITEMS", keyword=True)[1])
+        size = _item_count(row[1])
         capacity = number(_row(rows, "c CAPACITY", keyword=True)[1], "the capacity")
         _row(rows, "z OPTIMUM", keyword=True)
         _row(rows, "time SECONDS", keyword=True)
@@ -85,6 +89,9 @@ def _pisinger(lines: Lines) -> Iterator[_Instance]:
             profits.append(number(profit, "a profit"))
             weights.append(number(weight, "a weight"))
         yield _Instance(" ".join(name), place, profits, [weights], [capacity])
+        name = []
+    if name:
+        raise SpecError("the file ends where `n ITEMS` should be; is it truncated?")
 
 
 def _kplib(lines: Lines) -> _Instance:

@@ -23,6 +23,7 @@ NOTATIONS = {
     for mark, group in (".,", ",.")
 }
 TO_PLAIN = {".": str.maketrans("", "", ","), ",": str.maketrans(",", ".", ".")}
+TOTALS = re.compile(r"(?:(?:grand |sub)?totals?|sum|average|mean):?", re.IGNORECASE)
 PICK_COLUMNS = "`columns: [...]` beside `file:` picks columns, by name or by position from 0."
 
 
@@ -55,6 +56,8 @@ def read_csv(
     sheet = read_sheet(lines, delimiter, header, skip)
     if not sheet.rows:
         raise SpecError("the file has a header and no rows")
+    if not mixed:
+        _refuse_totals(lines, sheet)
     _keep_columns(sheet, _default_columns(sheet, as_) if columns is None else columns)
     if not mixed:
         _refuse_mixed_columns(lines, sheet)
@@ -90,6 +93,13 @@ def _keep_columns(sheet: Sheet, columns: Sequence[str | int]) -> None:
     if positions != list(range(width)):
         for row in sheet.rows:
             row[:] = [row[position] for position in positions]
+
+
+def _refuse_totals(lines: Lines, sheet: Sheet) -> None:
+    first, *others = filter(None, sheet.rows[-1])
+    if TOTALS.fullmatch(first) and others and all(map(NUMBER_LIKE.fullmatch, others)):
+        hint = "Remove it, or write `mixed: true` beside `file:` if it is data."
+        raise SpecError("the last row looks like a row of totals", lines.place(sheet.line_numbers[-1]), hint)
 
 
 def _refuse_mixed_columns(lines: Lines, sheet: Sheet) -> None:
@@ -133,7 +143,8 @@ def _values(lines: Lines, sheet: Sheet, decimal: str | None, numbers_only: bool)
             return number(cell, "a cell")
         if not NOTATIONS[mark].fullmatch(cell):
             raise SpecError(f"{shown(cell)} is not a number with the decimal mark {mark!r}", hint=PICK_COLUMNS)
-        return number(cell.translate(TO_PLAIN[mark]), "a cell")
+        result = number(cell.translate(TO_PLAIN[mark]), "a cell")
+        return int(result) if abs(result) < 2**53 and result % 1 == 0 else result  # 12.0 is only 12, formatted
 
     for row, line_number in zip(sheet.rows, sheet.line_numbers):
         try:
@@ -151,7 +162,8 @@ def _graph(lines: Lines, sheet: Sheet, decimal: str | None, builder: GraphBuilde
         )
     vertices = vertices_of(label for row in sheet.rows for label in row[:2])
     builder.add_vertices(vertices.values())
-    weights = _values(lines, replace(sheet, rows=[row[2:] for row in sheet.rows]), decimal, numbers_only=True)
+    third_column = replace(sheet, rows=[row[2:] if any(row[2:]) else [] for row in sheet.rows])
+    weights = _values(lines, third_column, decimal, numbers_only=True)
     for row, weight, line_number in zip(sheet.rows, weights, sheet.line_numbers):
         try:
             if not (row[0] and row[1]):

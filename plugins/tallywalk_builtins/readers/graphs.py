@@ -1,10 +1,14 @@
 """The rules that hold for a graph from any file."""
 
+import re
+import unicodedata
 from collections.abc import Collection, Hashable, Iterable
 from typing import Any
 
 from tallywalk import SpecError, limits
 from tallywalk_builtins.readers.values import INTEGER, check_option, shown
+
+WHOLE_LABEL = re.compile(rf"{INTEGER.pattern}(?:\.0|\.00)?")  # a table of floats writes vertex 7 as 7.0
 
 
 class GraphBuilder:
@@ -53,9 +57,11 @@ def check_vertex_count(count: int) -> None:
 
 def vertices_of(labels: Iterable[str]) -> dict[str, Any]:
     """The vertex for each label, in order of first use: integers if all of them are, or else text."""
-    vertices: dict[str, Any] = {}
+    vertices: dict[str, None] = {}
     for label in labels:
         if label not in vertices:
-            vertices[label] = label
+            vertices[label] = None
             check_vertex_count(len(vertices))
-    return {label: int(label) for label in vertices} if all(map(INTEGER.fullmatch, vertices)) else vertices
+    if all(map(WHOLE_LABEL.fullmatch, vertices)):
+        return {label: int(label.partition(".")[0]) for label in vertices}
+    return {label: unicodedata.normalize("NFC", label) for label in vertices}  # an accent has two spellings

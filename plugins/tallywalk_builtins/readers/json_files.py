@@ -80,7 +80,7 @@ def _vertex(node: Any) -> tuple[Any, dict[str, Any]]:
     return (_label(node.pop("id")), node) if isinstance(node, dict) and "id" in node else (_label(node), {})
 
 
-def _edge(link: Any) -> tuple[Any, Any, dict[str, Any]]:
+def _edge(link: Any) -> tuple[Any, Any, dict[Any, Any]]:
     match link:
         case {"source": u, "target": v, **attributes}:
             return _label(u), _label(v), attributes

@@ -28,6 +28,8 @@ def read_graphml(path: Path, loops: str = "refuse", directed: bool | None = None
     if graphs > 1:  # NetworkX would keep the first and say nothing
         raise SpecError(f"the file holds {graphs} graphs, side by side or nested; save the one to count on its own")
     source = _parse(path, "GraphML", lambda: networkx.parse_graphml(text.lstrip(), force_multigraph=True))
+    for *_, attributes in source.edges(data=True):  # NetworkX reads the declared defaults without applying them
+        attributes.update(source.graph.get("edge_default", {}) | attributes)
     return _rebuild(source, {node: node for node in source}, loops, directed)
 
 

@@ -37,8 +37,11 @@ def read_sheet(lines: Lines, delimiter: str | None, header: bool | None, skip: i
     if header is None:
         header = _has_header(rows)
     if header is None:
-        hint = "Write `header: true` or `header: false` beside `file:`. `skip: N` leaves out N lines above the table."
-        raise SpecError("cannot tell whether the first row is a header", lines.place(line_numbers[0]), hint)
+        hint = (
+            "Write `header: true` or `header: false` beside `file:`. `skip: N` leaves out N lines of titles or units."
+        )
+        cause = "cannot tell whether the first row is a header: it is neither names above numbers nor plainly data"
+        raise SpecError(cause, lines.place(line_numbers[0]), hint)
     if header:
         return Sheet(rows[0], rows[1:], line_numbers[1:], delimiter)
     return Sheet([], rows, line_numbers, delimiter)

@@ -44,7 +44,7 @@ def read_uai(path: Path) -> Network:
                 raise SpecError("a domain size must be at least 1")
         scopes = [_scope(words, len(sizes)) for _ in range(_count(words, "the number of factors", limits.FILE_ITEMS))]
         distinct: dict[tuple[tuple[int, ...], bytes], NDArray[np.float64]] = {}
-        factors = []
+        factors: list[Table] = []
         for scope in scopes:
             shape = tuple([sizes[variable] for variable in scope])
             entries = _entries(words, math.prod(shape), len(factors)).tobytes()

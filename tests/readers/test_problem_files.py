@@ -1,0 +1,114 @@
+"""CNF, UAI and knapsack files."""
+
+import pytest
+
+from tallywalk_builtins.cnf.reader import Formula
+from tallywalk_builtins.knapsack.reader import Knapsack
+
+CNF = "p cnf 3 2\n1 -2 0\n2 3 0\n"
+UAI = "MARKOV\n2\n2 3\n1\n2 1 0\n6\n1 2 3\n4 5 6e0\n"
+PISINGER = "first\nn 2\nc 9\nz 4\ntime 0.00\n1,4,5,1\n2,3,7,0\n-----\n\n"
+TWO_INSTANCES = PISINGER.replace("first", "other").replace("c 9", "c 1") + PISINGER
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CNF,
+        "c p cnf 9 9\nc t mc\nc independent of all\n p  cnf 3  2 \n\n1\n-2\n0\n2 3\n0",
+        "p cnf 3 2\n1 -2 0 2 3 0\n%\n0\n",
+        "c t pmc\nc p show 1 2 0\n" + CNF + "c ind 3 0\n",
+    ],
+)
+def test_cnf_layouts(read, content):
+    assert read("cnf", content) == Formula(3, [(1, -2), (2, 3)], {})
+
+
+def test_a_lone_zero_is_an_empty_clause(read):
+    assert read("cnf", "p cnf 1 2\n1 0\n0\n").clauses == [(1,), ()]
+
+
+def test_cnf_weights(read):
+    before = "c p weight 1 1/4\nc p weight -2 3 0\n"
+    after = "c p weight 2 5e-1 0\nc p weight -3 0.99999999999999999999 0\n"
+    assert read("cnf", before + CNF + after).weights == {1: (0.75, 0.25), 2: (3.0, 0.5), 3: (1.0, 1e-20)}
+
+
+def test_the_last_variable_of_a_scope_changes_fastest(read):
+    network = read("uai", UAI)
+    assert network.sizes == [2, 3]
+    assert [(scope, table.tolist()) for scope, table in network.factors] == [((1, 0), [[1, 2], [3, 4], [5, 6]])]
+
+
+@pytest.mark.parametrize(
+    ("content", "pairs"),
+    [("0", []), ("1\n0", []), ("1 4 1", [(4, 1)]), ("1\n1 4 1", [(4, 1)]), ("2\n0 1\n3 0\n", [(0, 1), (3, 0)])],
+)
+def test_evidence_layouts(read, content, pairs):
+    assert read("uai.evid", content) == pairs
+
+
+@pytest.mark.parametrize(
+    ("extension", "content", "options"),
+    [
+        ("kp", "\n2\n9\n\n4 5\n3 7\n", {}),
+        ("kp", "2 9\n4 5\n3 7", {}),
+        ("csv", PISINGER, {}),
+        ("csv", "My instances;;;\nfirst;;;\nn 2;;;\nc 9;;;\nz 4;;;\ntime 0.00;;;\n1;4;5;1\n2;3;7;0\n", {}),
+        ("csv", TWO_INSTANCES, {"instance": 2}),
+        ("csv", TWO_INSTANCES, {"instance": "first"}),
+        ("mknap", "2 1 4\n4 3\n5\n7 9\n", {}),
+        ("mknap", "2\n1 2 0\n1 1 1 1 1\n2 1 4\n4 3\n5 7\n9\n", {"instance": 2}),
+    ],
+)
+def test_knapsack_layouts(read, extension, content, options):
+    assert read(extension, content, options) == Knapsack(weights=[5, 7], profits=[4, 3], capacity=9)
+
+
+@pytest.mark.parametrize("choice", [0, 3, True, "third"])
+def test_an_instance_that_is_not_there(refusal, choice):
+    assert "a position from 1 to 2" in refusal("csv", TWO_INSTANCES, {"instance": choice})[1]
+
+
+@pytest.mark.parametrize(
+    ("extension", "content", "line", "words"),
+    [
+        ("cnf", "1 0\n", 1, "expected the header"),
+        ("cnf", CNF + "1 0\n", 1, "declares 2 clauses, but the file has 3"),
+        ("cnf", CNF[:-3], 3, "no closing 0"),
+        ("cnf", CNF.replace("-2", "-4"), 2, "literal -4 is out of range"),
+        ("cnf", CNF + "c ind 1 2 0\n", 4, "projected counting is not supported"),
+        ("cnf", "c t pwmc\n" + CNF, 1, "projected counting is not supported"),
+        ("cnf", CNF + "c p show 1 2 4 0\n", 4, "projected counting is not supported"),
+        ("cnf", "p wcnf 1 1\n", 1, "p wcnf"),
+        ("cnf", CNF + "w 1 0.5\n", 4, "`w` lines"),
+        ("cnf", CNF + "x1 2 0\n", 4, "XOR"),
+        ("cnf", CNF + "c p weight 1 2 0\n", 4, "would be negative"),
+        ("cnf", CNF + "c p weight 1 -2 0\n", 4, "must not be negative"),
+        ("cnf", "c p weight 4 1 0\n" + CNF, 1, "out of range"),
+        ("cnf", CNF + "c p weight 1 1/0 0\n", 4, "divides by zero"),
+        ("cnf", CNF + "c p weight 1 1e-999999999 0\n", 4, "outside the range"),
+        ("cnf", CNF + "c p weight 1 1 0\nc p weight 1 0e999999999 0\n", 5, "another weight on line 4"),
+        ("uai", "MARKOF 1", 1, "MARKOV or BAYES"),
+        ("uai", UAI[:-4], 8, "truncated"),
+        ("uai", UAI + "7\n", 9, "goes on after"),
+        ("uai", UAI.replace("\n6\n", "\n5\n"), 6, "declares 5 entries, but its scope needs 6"),
+        ("uai", UAI.replace("4 5", "4 -5"), 8, "must not be negative"),
+        ("uai", UAI.replace("4 5", "4 nan"), 8, "must be a number"),
+        ("uai", UAI.replace("2 1 0", "2 2 0"), 5, "variable 2 is out of range"),
+        ("uai", UAI.replace("2 1 0", "2 0 0"), 5, "twice"),
+        ("evid", "", 0, "not one sample"),
+        ("evid", "2\n1 0 1\n1 0 0\n", 3, "Several samples"),
+        ("evid", "2 0 1 0 0", 0, "two values"),
+        ("csv", TWO_INSTANCES, 0, "holds 2 instances\nChoose one with `instance:`"),
+        ("csv", PISINGER.replace("n 2", "n 3"), 8, "not understood"),
+        ("csv", PISINGER.replace("n 2", "n 1"), 7, "beyond the number"),
+        ("kp", "3\n9\n4 5\n3 7\n", 4, "truncated"),
+        ("kp", "1\n9\n4 5\n3 7\n", 4, "goes on after"),
+        ("mknap", "2 2 0\n4 3\n5 7\n1 1\n9 1\n", 1, "2 constraints"),
+        ("mknap", "7\n2 1 4\n4 3\n5 7\n9\n", 5, "truncated"),
+    ],
+)
+def test_refusals(refusal, extension, content, line, words):
+    found, message = refusal(extension, content)
+    assert found == line and words in message
