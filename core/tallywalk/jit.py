@@ -44,6 +44,7 @@ def _compile(function: Function, options: dict[str, Any]) -> Function:
 
 @cache
 def source_hash(folder: Path) -> str:
-    """A digest of the files in `folder` that hold compiled code."""
-    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    """A digest of the files that hold compiled code, in `folder` and in the one whose records it may read."""
+    paths = {*folder.glob("*.py"), Path(__file__).parent / "kernels" / "layout.py"}
+    sources = (path.read_bytes() for path in sorted(paths))
     return hashlib.sha256(b"".join(source for source in sources if b"tallywalk.jit" in source)).hexdigest()[:8]

@@ -1,0 +1,192 @@
+"""Weighted particles, and the four things done to them: join, weigh, resample and move."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tallywalk.chains.chain import Chain
+from tallywalk.chains.device import CPU, Device
+from tallywalk.chains.target import Target
+from tallywalk.clock import Clock
+from tallywalk.kernels import measure, resample
+from tallywalk.kernels.calls import Frame
+from tallywalk.kernels.join import Joining
+from tallywalk.kernels.lanes import LANES
+from tallywalk.kernels.layout import FAILED, FRAME_SIZE, Level, Particles
+from tallywalk.kernels.resample import BANKED, LOG_Z, RESAMPLED, SPENT_VARIANCE, VARIANCE, VARIANCE_LIMIT
+from tallywalk.kernels.scan import run_blocks, run_sites
+from tallywalk.model import Model
+from tallywalk.model.factors import Array
+
+
+class Shape(NamedTuple):
+    """What one particle stores: rows of x, totals of Sums, and the most values that a variable has."""
+
+    rows: int
+    sums: int
+    values: int
+
+    @staticmethod
+    def of(model: Model) -> "Shape":
+        return Shape(model.variable_count, len(model.sums), int(model.sizes.max(initial=1)))
+
+    @property
+    def tile_bytes(self) -> int:
+        return LANES * (2 * self.rows + 8 * self.sums + 40)
+
+
+class Population:
+    """`replicas` independent groups of `tiles` * LANES particles each. Resampling stays within a group.
+
+    The lanes of one tile share a chain's choice of bindings and its lazy holds, and no other randomness.
+    """
+
+    def __init__(
+        self, shape: Shape, tiles: int, rng: np.random.Generator, clock: Clock, replicas: int = 1, device: Device = CPU
+    ) -> None:
+        self.shape, self.tiles, self.replicas = shape, tiles, replicas
+        self.rng, self.clock, self.device = rng, clock, device
+        self.size = replicas * tiles * LANES
+        self.steps = 0
+        count, spaces, zeros = replicas * tiles, device.workspaces(replicas * tiles), device.zeros
+        self.particles = Particles(
+            zeros((count, shape.rows | 1, LANES), np.uint16),  # an odd stride spreads tiles over the cache
+            zeros((count, shape.sums, LANES), np.int64),
+            zeros((count, LANES), np.float64),
+            zeros((spaces, shape.values, LANES), np.float32),
+            zeros((spaces, 4, LANES), np.float32),
+            zeros((spaces, 5, LANES), np.float64),
+            zeros((spaces, LANES), np.uint32),
+        )
+        self._energies = zeros((count, 2, LANES), np.float64)
+        self._log_weights = self.particles.log_weights.reshape(replicas, tiles * LANES)
+        self._weights = zeros((replicas, tiles * LANES), np.float32)
+        self._parents = zeros((replicas, tiles * LANES), np.uint32)
+        self._sources = zeros((count, LANES), np.uint64)
+        self._accounts = zeros((replicas, RESAMPLED + 1), np.float64)
+        self._all_rows, self._all_sums = np.arange(shape.rows), np.arange(shape.sums)
+
+    def seed(self) -> int:
+        """A fresh stream for one kernel call."""
+        return int(self.rng.bit_generator.random_raw()) >> 1
+
+    def states(self, rows: Array | None = None) -> Array:
+        """A copy of the particles as [particle, row], replica by replica."""
+        x = self.device.fetch(self.particles.x)
+        return x[:, self._all_rows if rows is None else rows].transpose(0, 2, 1).reshape(self.size, -1)
+
+    def fill(self, value: int) -> None:
+        self.load(np.full(self.shape.rows, value))
+
+    def load(self, states: Array) -> None:
+        """Start from `states[particle, variable]`, or all from one state. The totals then need refreshing."""
+        x = np.zeros(self.particles.x.shape, np.uint16)
+        width = states.shape[-1]
+        x[:, :width] = np.broadcast_to(states, (self.size, width)).reshape(len(x), LANES, width).transpose(0, 2, 1)
+        self.device.store(self.particles.x, x)
+
+    def refresh_totals(self, target: Target) -> None:
+        """Needed before working with a target whose Sums differ from those last used."""
+        if target.model.sums:
+            self.device.run(measure.refresh_totals, target.factors.sites.terms, self.particles)
+
+    def join(self, joining: Joining, marks: Array, start: int, stop: int, trace: Array) -> int:
+        """Join variables from mark `start` until resampling is due or `stop` is reached. Returns the mark reached."""
+        self.clock.check()
+        reached = self.device.join(
+            joining,
+            self.particles,
+            self.seed(),
+            marks,
+            start,
+            stop,
+            self._log_weights,
+            self._weights,
+            self._accounts,
+            trace,
+        )
+        self.steps += int(marks[reached] - marks[start]) * self.size
+        return reached
+
+    def move(self, chain: Chain, level: Level, moves: int) -> None:
+        """Make that many single moves. A systematic scan starts from its first binding."""
+        if not len(chain.scan.bindings):
+            return
+        seed, stride = self.seed(), max(1, int(self.device.slice_work / (chain.work * self.size)))
+        arguments = chain.target.factors, chain.scan, level, self.particles, seed
+        for start in range(0, moves, stride):
+            self.clock.check()
+            stop = min(moves, start + stride)
+            if chain.only_sites:
+                self.device.run(run_sites, *arguments, start, stop)
+                continue
+            frame = _frame(
+                max(chain.widest, chain.target.kernels.widest), max(chain.kernels.scratch, chain.target.kernels.scratch)
+            )
+            values = self.device.zeros((len(self.particles.scores), 2, chain.widest, LANES), np.uint16)
+            self.device.run(run_blocks, *arguments, start, stop, chain.extras(), frame, values)
+            if frame.cells[FAILED]:
+                chain.kernels.raise_failure(frame.cells[FAILED])
+                chain.target.kernels.raise_failure(frame.cells[FAILED])
+        self.steps += moves * self.size
+
+    def measure(self, target: Target, first: int, stop: int) -> None:
+        """Read the factors ranked `first` to `stop`, for `energies` and `weigh`."""
+        self.clock.check()
+        self.device.run(measure.measure, target.factors, first, stop, self.particles, self._energies)
+        if target.kernels.bound:
+            frame = _frame(target.kernels.widest, target.kernels.scratch)
+            self.device.run(
+                measure.measure_compiled, target.kernels.calls(), first, stop, self.particles, self._energies, frame
+            )
+            if frame.cells[FAILED]:
+                target.kernels.raise_failure(frame.cells[FAILED])
+
+    def energies(self) -> tuple[Array, Array]:
+        """For each particle, as last measured: the log of its non-zero factors, and its violations."""
+        energies = self.device.fetch(self._energies)
+        return energies[:, 0].flatten(), energies[:, 1].flatten()
+
+    def weigh(self, beta: float, penalty: float) -> None:
+        """Add beta times the log weight last measured, and `penalty` for each violation, to the log weights."""
+        self.device.run(measure.weigh, self._energies, beta, penalty, self.particles.log_weights)
+
+    def add_log_weights(self, log_weights: Array | float) -> None:
+        """Add a number, or one for each particle; -inf kills."""
+        own = self.device.fetch(self.particles.log_weights)
+        self.device.store(self.particles.log_weights, own + np.broadcast_to(log_weights, self.size).reshape(own.shape))
+
+    def log_weights(self) -> Array:
+        """[replica, particle], scaled so that the mean weight of a replica is its estimate of Z. Dead is below -1e8."""
+        return self.device.fetch(self._log_weights) + self.device.fetch(self._accounts)[:, BANKED, None]
+
+    def resample(self, rows: Array | None = None, sums: Array | None = None, limit: float = VARIANCE_LIMIT) -> None:
+        """Update `log_z`, and resample replicas whose weights' relative variance passes `limit`.
+
+        Only `rows` of x and the totals of `sums` are copied, by default all.
+        """
+        self.device.run(
+            resample.choose_parents, self._log_weights, self._weights, self._accounts, limit, self.seed(), self._parents
+        )
+        for array, wanted, every in (
+            (self.particles.x, rows, self._all_rows),
+            (self.particles.totals, sums, self._all_sums),
+        ):
+            if len(chosen := every if wanted is None else wanted):
+                self.device.run(
+                    resample.copy_rows, array, array.reshape(-1), chosen, self._parents, self._accounts, self._sources
+                )
+
+    def log_z(self) -> Array:
+        """Each replica's log mean weight, as of the last `resample` or `join`."""
+        return self.device.fetch(self._accounts)[:, LOG_Z].copy()
+
+    def weight_variance(self) -> Array:
+        """The weights' relative variance, summed over resamplings: a low estimate of particles * variance of ln Z."""
+        accounts = self.device.fetch(self._accounts)
+        return accounts[:, SPENT_VARIANCE] + accounts[:, VARIANCE]
+
+
+def _frame(width: int, scratch: int) -> Frame:
+    cells = np.zeros(FRAME_SIZE, np.int64)
+    return Frame(cells, cells.view(np.float64), np.zeros(width, np.uint16), np.zeros(scratch, np.int64))

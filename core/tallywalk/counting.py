@@ -1,0 +1,84 @@
+"""`count` and `exact`, from a Spec to a Result: ground it, settle the options, and hand it to an estimator."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from tallywalk.chains.device import CPU, Device
+from tallywalk.clock import Clock, Stopped
+from tallywalk.estimators.forward import count_forward
+from tallywalk.estimators.job import Job
+from tallywalk.estimators.runner import Runner, available_cores
+from tallywalk.estimators.shortcuts import exact_result
+from tallywalk.exact import DEFAULT_BUDGET, count_exactly
+from tallywalk.grounding import Grounded
+from tallywalk.options import DELTA, EPSILON, CountOptions, chosen_seed
+from tallywalk.reductions.context import Context
+from tallywalk.reductions.routes import FORWARD
+from tallywalk.registry import registry
+from tallywalk.result import Result
+from tallywalk.spec import Spec
+
+Ground = Callable[[Clock], Grounded]
+
+
+def count(spec: Spec, ground: Ground, options: CountOptions, clock: Clock) -> Result:
+    epsilon, delta = options.epsilon or spec.epsilon or EPSILON, options.delta or spec.delta or DELTA
+    options = replace(options, epsilon=epsilon, delta=delta, seed=chosen_seed(options.seed))
+
+    def run() -> Result:
+        with open_job(spec, ground(clock), options, clock) as job:
+            result = _estimator(job, options)(job)
+        return replace(result, estimator=result.estimator or (job.estimator or "particles" if result.steps else None))
+
+    return replace(_until_stopped(run, clock), epsilon=epsilon, delta=delta, seed=options.seed)
+
+
+def exact(ground: Ground, clock: Clock) -> Result:
+    def run() -> Result:
+        model = ground(clock).model
+        clock.report("counting exactly")
+        found = count_exactly(model, DEFAULT_BUDGET, clock)
+        reason = "too costly to count exactly; `count` gives an estimate"
+        return exact_result(found) if found else Result("inconclusive", reason=reason)
+
+    return _until_stopped(run, clock)
+
+
+@contextmanager
+def open_job(spec: Spec, grounded: Grounded, options: CountOptions, clock: Clock) -> Iterator[Job]:
+    """The command line overrides the spec."""
+    reduction = options.reduction or spec.reduction.kind or "auto"
+    if reduction not in (*FORWARD, "pin", "vary"):
+        registry().reductions.require(reduction)
+    proposal = replace(grounded.proposal, chain=options.chain or grounded.proposal.chain)  # type: ignore[arg-type]
+    orders = (grounded.variable_order, grounded.factor_order) if reduction == spec.reduction.kind else (None, None)
+    keep_states, device = bool(grounded.observables), _device(options.device)
+    context = Context(grounded.model, chosen_seed(options.seed), clock, proposal, device, keep_states, *orders)
+    epsilon, delta = options.epsilon or spec.epsilon or EPSILON, options.delta or spec.delta or DELTA
+    with _runner(options, clock) as runner:
+        yield Job(spec, grounded, context, runner, epsilon, delta, reduction, options.estimator or spec.estimator.kind)
+
+
+def _estimator(job: Job, options: CountOptions) -> Callable[[Job], Result]:
+    return count_forward
+
+
+def _device(name: str) -> Device:
+    return CPU
+
+
+@contextmanager
+def _runner(options: CountOptions, clock: Clock) -> Iterator[Runner]:
+    yield Runner(clock, options.jobs or available_cores())
+
+
+def _until_stopped(run: Callable[[], Result], clock: Clock) -> Result:
+    try:
+        result = run()
+    except Stopped as stop:
+        result = Result("inconclusive", reason=str(stop))
+    except KeyboardInterrupt:
+        clock.stop("interrupted")
+        result = Result("inconclusive", reason="interrupted")
+    return replace(result, seconds=clock.seconds)

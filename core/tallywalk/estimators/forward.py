@@ -1,0 +1,105 @@
+"""Counting by a forward reduction: exactly where that is quick, and independent parts apart."""
+
+import math
+from dataclasses import replace
+from decimal import Decimal
+
+from tallywalk.estimators.job import Job
+from tallywalk.estimators.observables import Observables
+from tallywalk.estimators.particles import ParticleEstimator
+from tallywalk.estimators.shortcuts import Shortcuts, Solved, exact_result
+from tallywalk.exact import Exact
+from tallywalk.reductions.context import Context, generator
+from tallywalk.result import Result, Stage
+from tallywalk.structure.simplify import components
+
+
+def count_forward(job: Job) -> Result:
+    context = job.context
+    plain = not context.model.variable_count or context.model.log_constant == -math.inf
+    if plain or not job.names_method:
+        result = _exactly(context)
+    else:
+        result = _exactly(context) if context.lifted.log_constant == -math.inf else None
+    if result is None and not job.names_method and not job.observables:
+        return _count_parts(job)
+    result = result or _estimate(job, context, job.epsilon, job.observables)
+    if result.guarantee == "exact" and job.observables and result.log_z != -math.inf and not plain:
+        sampled = ParticleEstimator(
+            context, job.runner, job.reduction, job.epsilon, job.delta, job.observables
+        ).estimate()
+        notes = () if sampled.status == "ok" else (f"The observables are missing: {sampled.reason}.",)
+        result = replace(result, observables={} if notes else sampled.observables, notes=notes, steps=sampled.steps)
+    if plain:  # the named method had nothing to do
+        result = replace(result, chain=context.proposal.chain, reduction=job.reduction if job.names_method else None)
+    return result
+
+
+def _exactly(context: Context) -> Result | None:
+    try:
+        Shortcuts(context, only_zero=False).attempt()
+    except Solved as solved:
+        return exact_result(solved.exact)
+    return None
+
+
+def _estimate(job: Job, context: Context, epsilon: float, observables: Observables) -> Result:
+    shortcuts = Shortcuts(context, job.names_method, after_first=not job.names_method)
+    try:
+        return ParticleEstimator(
+            context, job.runner, job.reduction, epsilon, job.delta, observables, shortcuts
+        ).estimate()
+    except Solved as solved:
+        return exact_result(solved.exact)
+
+
+def _count_parts(job: Job) -> Result:
+    """Each part gets the route that suits it. Their errors are independent, so they add in squares."""
+    context, parts = job.context, components(job.context.model)
+    if len(parts) == 1:
+        return _estimate(job, context, job.epsilon, {})
+    seeds = generator(context.seed, "parts").integers(2**62, size=len(parts)).tolist()
+    contexts = [replace(context, model=model, seed=seed) for (_, model), seed in zip(parts, seeds)]
+    known = [_exactly(part) for part in contexts]
+    epsilon = math.expm1(math.log1p(job.epsilon) / math.sqrt(max(1, known.count(None))))
+    results = [result for result in known if result]
+    for part in (part for part, result in zip(contexts, known) if result is None):
+        if any(result.log_z == -math.inf for result in results):
+            break
+        results.append(result := _estimate(job, part, epsilon, {}))
+        if result.status != "ok":
+            return Result(
+                "inconclusive", reason=f"{result.reason}, in one of {len(parts)} independent parts", steps=result.steps
+            )
+    return _product(results, context.model.log_constant)
+
+
+def _product(results: list[Result], log_constant: float) -> Result:
+    if zero := next((result for result in results if result.log_z == -math.inf), None):
+        return zero
+    log_zs = [result.log_z or 0.0 for result in results]
+    log_z = log_constant + math.fsum(log_zs)
+    half_width = math.hypot(*((result.log_z_high or 0.0) - middle for result, middle in zip(results, log_zs)))
+    sampled = [(result, own) for result, own in zip(results, log_zs) if result.guarantee != "exact"]
+    if not sampled:
+        whole = log_constant == 0 and all(result.digits for result in results)
+        digits = digits_of_product([result.digits or "" for result in results]) if whole else None
+        return exact_result(Exact(log_z, digits, f"{len(results)} independent parts, each counted exactly", 0.0))
+    largest, own = max(sampled, key=lambda pair: pair[0].steps)
+    return replace(
+        largest,
+        log_z=log_z,
+        log_z_low=log_z - half_width,
+        log_z_high=log_z + half_width,
+        basis=f"{len(results)} independent parts, {len(sampled)} of them sampled; the largest by {largest.basis}",
+        stages=(Stage("the other parts", log_z - own), *largest.stages),
+        checks=tuple(
+            replace(check, name=f"{check.name}, for one part") for result, _ in sampled for check in result.checks
+        ),
+        steps=sum(result.steps for result in results),
+    )
+
+
+def digits_of_product(factors: list[str]) -> str:
+    """Decimal takes integers of any length, which int and str do not."""
+    return str(Decimal(math.prod(int(Decimal(factor)) for factor in factors)))

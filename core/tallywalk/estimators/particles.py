@@ -1,0 +1,182 @@
+"""The `particles` estimator: race the routes, replicate the winner until its interval is narrow, and cross-check.
+
+The interval is looked at only after 32, 64, 128, ... replicas. Pilot runs never enter it.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tallywalk.clock import Stopped
+from tallywalk.estimators.checks import CrossCheck, failure, rounding_error
+from tallywalk.estimators.observables import Observables, Observe, averages
+from tallywalk.estimators.pilot import FIRST_LOOK, SETTLED_VARIANCE, Pilot
+from tallywalk.estimators.race import Race
+from tallywalk.estimators.runner import Replicas, Runner, replicate
+from tallywalk.estimators.statistics import log_mean, summarise
+from tallywalk.kernels.lanes import LANES
+from tallywalk.model.factors import Array
+from tallywalk.reductions.context import Context
+from tallywalk.reductions.schedule import Schedule
+from tallywalk.result import Check, Result, Stage
+
+AIMED_REPLICAS = 48
+ROOMY_EFFORT = 16  # past this a population leaves the cache, so replicas are added instead
+CALM_VARIANCE = 0.1
+MOST_STAGES = 400  # in a result; neighbours are merged beyond it
+
+
+@dataclass
+class Attempt:
+    """The main run of one route."""
+
+    pilot: Pilot
+    schedule: Schedule
+    batches: list[Replicas]
+    checks: tuple[Check, ...] = ()
+
+    @property
+    def log_zs(self) -> Array:
+        return np.concatenate([batch.log_zs for batch in self.batches])
+
+
+class ParticleEstimator:
+    """`meanwhile` is called between pilot runs, and may raise to end the run with something better."""
+
+    def __init__(
+        self,
+        context: Context,
+        runner: Runner,
+        reduction: str,
+        epsilon: float,
+        delta: float,
+        observables: Observables | None = None,
+        meanwhile: Callable[[Race], None] = lambda race: None,
+    ) -> None:
+        self.context, self.runner, self.reduction, self.epsilon, self.delta = context, runner, reduction, epsilon, delta
+        self.observables, self.meanwhile = observables or {}, meanwhile
+        self.race: Race | None = None
+        self.cross_check: CrossCheck | None = None
+        self.attempts: list[Attempt] = []
+
+    def estimate(self) -> Result:
+        try:
+            return self._estimate()
+        except Stopped as stop:
+            return self._inconclusive(str(stop))
+        except KeyboardInterrupt:
+            self.context.clock.stop("interrupted")
+            return self._inconclusive("interrupted")
+
+    def _estimate(self) -> Result:
+        if rounding_error(self.context) > math.log1p(self.epsilon):
+            return Result("inconclusive", reason="epsilon is below the rounding error of sampling a model this large")
+        self.context.clock.report("preparing")
+        self.race = race = Race(self.context, self.runner, self.reduction, self.epsilon, self.delta)
+        self.cross_check = CrossCheck(self.context, self.runner, self.reduction, race)
+        while pilot := race.run(meanwhile=self.meanwhile):
+            self.cross_check.find_bounds()
+            if self._replicate(race, pilot, self.cross_check):
+                return self._result(self.attempts[-1])
+        return self._inconclusive("no route became reliable within the limit on memory")
+
+    def _replicate(self, race: Race, pilot: Pilot, cross_check: CrossCheck) -> bool:
+        """Whether the main run ended with a narrow interval that passed its checks."""
+        effort, schedule = self._tune(race, pilot)
+        attempt = Attempt(pilot, schedule, [])
+        self.attempts.append(attempt)
+        stream, done, look, needed = pilot.stream(), 0, FIRST_LOOK, float(FIRST_LOOK)
+        while True:
+            for batch in replicate(self.runner, attempt.schedule, self.context.device, stream, done, look):
+                attempt.batches.append(batch)
+                done += len(batch.trace)
+                self.context.clock.report(f"counting by {pilot.route.reduction}", done / max(look, needed))
+            summary = summarise(attempt.log_zs)
+            if summary.relative_variance > 1:
+                pilot.adopt(effort, attempt.schedule, Replicas.join(attempt.batches))
+                return False
+            half_width = summary.half_width(self.delta)
+            if half_width <= math.log1p(self.epsilon):
+                break
+            needed = 2 ** math.ceil(math.log2(look * (half_width / math.log1p(self.epsilon)) ** 2))
+            look *= 2
+        work = done * pilot.work_of(attempt.schedule)
+        attempt.checks = cross_check.run(summary.log_mean - half_width, summary.log_mean + half_width, work, pilot)
+        if failure(attempt.checks):
+            pilot.refute()
+        return not failure(attempt.checks)
+
+    def _tune(self, race: Race, pilot: Pilot) -> tuple[float, Schedule]:
+        unit_variance = pilot.variance * pilot.effort
+        effort = min(
+            race.replicas_per_variance * unit_variance / AIMED_REPLICAS,
+            max(ROOMY_EFFORT, unit_variance / CALM_VARIANCE),
+        )
+        effort = max(effort, pilot.effort, unit_variance / SETTLED_VARIANCE)
+        while not (schedule := pilot.route.schedule(effort)).fits:
+            effort = max(pilot.effort, effort / 1.3)
+        if self.observables:
+            schedule = replace(
+                schedule, legs=(*schedule.legs, Observe(self.observables, self.context.model.variable_count))
+            )
+        return effort, schedule
+
+    def _result(self, attempt: Attempt) -> Result:
+        replicas, route = Replicas.join(attempt.batches), attempt.pilot.route
+        summary = summarise(replicas.log_zs)
+        half_width = max(summary.half_width(self.delta), rounding_error(self.context))
+        found = (
+            averages(list(self.observables), replicas.readings[-1], replicas.log_zs, self.delta)
+            if replicas.readings
+            else {}
+        )
+        size = attempt.schedule.tiles * LANES
+        return Result(
+            "ok",
+            "empirical",
+            summary.log_mean,
+            summary.log_mean - half_width,
+            summary.log_mean + half_width,
+            basis=f"{summary.count} independent replicas of {size:,} particles; {attempt.pilot.name}",
+            observables=found,
+            stages=stages_of(attempt.schedule.labels, log_mean(replicas.trace)),
+            checks=attempt.checks,
+            chain=attempt.schedule.chain,
+            reduction=route.reduction,
+            steps=self._steps,
+        )
+
+    @property
+    def _steps(self) -> int:
+        main = sum(batch.steps for attempt in self.attempts for batch in attempt.batches)
+        return main + (self.cross_check.steps if self.cross_check else 0)
+
+    def _inconclusive(self, reason: str) -> Result:
+        """What is known: an unchecked estimate if there is one, and otherwise the bounds that hold for certain."""
+        bounds = tuple(self.cross_check.bounds) if self.cross_check else ()
+        refuted = next((attempt.checks for attempt in reversed(self.attempts) if failure(attempt.checks)), ())
+        last = self.attempts[-1] if self.attempts else None
+        if last and not refuted and len(last.batches) > 1 and summarise(last.log_zs).relative_variance <= 1:
+            notes = ("This estimate is unfinished and has not been cross-checked.",)
+            return replace(self._result(last), status="inconclusive", reason=reason, notes=notes, checks=bounds)
+        if self.race and self.race.tried and not self.race.saw_solution:
+            reason = f"no solution seen ({reason})"
+        return bounded(failure(refuted) or reason, refuted or bounds, bounds, self._steps)
+
+
+def bounded(reason: str, checks: tuple[Check, ...], bounds: tuple[Check, ...], steps: int) -> Result:
+    """No estimate, only the interval between rigorous `bounds`."""
+    low = max((bound.log_bound for bound in bounds if bound.side == "lower"), default=-math.inf)
+    high = min((bound.log_bound for bound in bounds if bound.side == "upper"), default=math.inf)
+    ends = [end if math.isfinite(end) else None for end in (low, high)]
+    return Result("inconclusive", None, None, ends[0], ends[1], reason=reason, checks=checks, steps=steps)
+
+
+def stages_of(labels: Sequence[str], log_zs: Array) -> tuple[Stage, ...]:
+    """The telescoping product, from ln Z after each stage."""
+    ends = np.unique(np.linspace(0, len(log_zs) - 1, MOST_STAGES).round().astype(int))
+    ratios, firsts = np.diff(log_zs[ends], prepend=0.0), np.append(0, ends[:-1] + 1)
+    names = [labels[end] if first == end else f"{labels[first]} ... {labels[end]}" for first, end in zip(firsts, ends)]
+    return tuple(Stage(name, ratio) for name, ratio in zip(names, ratios.tolist()))

@@ -1,0 +1,85 @@
+"""Choosing a route by short pilot runs. Costs are counted work, never the clock, so a seed repeats."""
+
+import math
+from collections.abc import Callable
+
+from tallywalk.estimators.pilot import FIRST_LOOK, Pilot
+from tallywalk.estimators.runner import Runner
+from tallywalk.reductions.context import Context
+from tallywalk.reductions.routes import routes
+
+PILOT_SHARE = 0.25  # of the leader's cost
+PROMISING = 2.5  # times the best score
+LONG_SHOT = 8  # the handicap of a route that is not promising, while none is good enough
+
+
+class Race:
+    def __init__(self, context: Context, runner: Runner, reduction: str, epsilon: float, delta: float) -> None:
+        self.context, self.runner = context, runner
+        first, others = routes(context, reduction)
+        self.pilots = [Pilot(route, context, runner) for route in [*first, *others]]
+        self._first = self.pilots[: len(first)]
+        self._followed: set[Pilot] = set()
+        # About (t / h) ** 2, with Student's t at the first look.
+        self.replicas_per_variance = (1.1 * math.sqrt(2 * math.log(4 / delta) - 3.6) / math.log1p(epsilon)) ** 2
+
+    @property
+    def work(self) -> float:
+        return sum(pilot.work for pilot in self.pilots)
+
+    @property
+    def tried(self) -> list[Pilot]:
+        return [pilot for pilot in self.pilots if pilot.effort]
+
+    @property
+    def saw_solution(self) -> bool:
+        return any(pilot.log_zs.max(initial=-math.inf) > -math.inf for pilot in self.pilots)
+
+    def cost(self, pilot: Pilot) -> float:
+        return pilot.cost(self.replicas_per_variance)
+
+    def leader(self) -> Pilot | None:
+        """The cheapest route that is calm enough to trust and not clearly below another."""
+        settled = [pilot for pilot in self.pilots if pilot.settled]
+        floor = max((pilot.latest.log_mean - 4 * pilot.latest.error for pilot in settled), default=-math.inf)
+        for pilot in settled:
+            if pilot.latest.log_mean + 4 * pilot.latest.error + 0.05 < floor:
+                pilot.refute()
+        return min((pilot for pilot in settled if pilot.settled), key=self.cost, default=None)
+
+    def run(self, budget: float = math.inf, meanwhile: Callable[["Race"], None] = lambda race: None) -> Pilot | None:
+        """Pilot until more would not pay, or would pass `budget`. None if no route became good enough."""
+        for pilot in self._first:
+            if not pilot.effort and not pilot.exhausted:
+                self._advance(pilot)
+        while True:
+            leader = self.leader()
+            meanwhile(self)
+            allowance = min(budget, PILOT_SHARE * self.cost(leader) if leader else math.inf) - self.work
+            choice = self._next(leader, allowance) if allowance > 0 else None
+            if choice is None:
+                return leader
+            self._advance(choice)
+
+    def _advance(self, pilot: Pilot) -> None:
+        self.context.clock.report(f"trying {pilot.route.reduction}")
+        pilot.advance()
+
+    def _next(self, leader: Pilot | None, allowance: float) -> Pilot | None:
+        bar = PROMISING * min(pilot.score for pilot in self.pilots)
+        for pilot in self.tried:
+            if pilot.score <= bar and pilot not in self._followed:
+                self._followed.add(pilot)
+                if successor := pilot.route.successor():
+                    self.pilots.append(Pilot(successor, self.context, self.runner, pilot))
+        options = []
+        for pilot in self.pilots:
+            if pilot.exhausted or pilot.settled or pilot.next_work > allowance:
+                continue
+            guide = pilot if pilot.effort else pilot.parent
+            promising = guide is None or guide.score <= bar
+            if leader and pilot.effort:
+                promising = max(self.cost(pilot), FIRST_LOOK / 8 * pilot.next_work) < self.cost(leader) / 1.5
+            if promising or not leader:
+                options.append((pilot.next_work * (1 if promising else LONG_SHOT), len(options), pilot))
+        return min(options)[2] if options else None

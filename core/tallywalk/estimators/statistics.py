@@ -1,0 +1,66 @@
+"""Intervals from independent estimates of Z, all held as logarithms."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tallywalk.model.factors import Array
+
+BETS = np.array([0.95, 0.5, 0.2, 0.05])[:, None]
+
+
+class Summary(NamedTuple):
+    log_mean: float
+    relative_variance: float  # of one estimate
+    count: int  # type: ignore[assignment]
+
+    @property
+    def error(self) -> float:
+        """The standard error of `log_mean`."""
+        return math.sqrt(self.relative_variance / self.count)
+
+    def half_width(self, delta: float) -> float:
+        """delta / 4 in each tail, where half would do, allows for skew and for looking more than once."""
+        return self.error * student_quantile(self.count - 1, 1 - delta / 4)
+
+
+def log_mean(log_values: Array) -> Array:
+    """ln of the mean over the first axis. Z itself is averaged, because the mean of ln Z is biased low."""
+    return np.logaddexp.reduce(log_values, axis=0) - math.log(len(log_values))
+
+
+def summarise(log_zs: Array) -> Summary:
+    mean = float(log_mean(log_zs))
+    known = mean > -math.inf and len(log_zs) > 1
+    return Summary(mean, float(np.exp(log_zs - mean).var(ddof=1)) if known else math.inf, len(log_zs))
+
+
+def student_quantile(freedom: int, level: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, level))
+
+
+def refutes(log_ys: Array, log_mean_claimed: float, alpha: float) -> bool:
+    """Whether betting against "each Y has mean at most this" ever multiplies its stake by 1 / alpha.
+
+    If the claim holds, given the past, that has chance at most alpha however long one watches (Ville's inequality).
+    """
+    gains = np.logaddexp(np.log1p(-BETS), np.log(BETS) + log_ys - log_mean_claimed)
+    return bool(log_mean(np.cumsum(gains, axis=1)).max(initial=-math.inf) >= -math.log(alpha))
+
+
+def lower_confidence_bound(log_ys: Array, alpha: float, precision: float = 1e-3) -> float:
+    """ln of the largest mean that `refutes` rejects, rounded down (Waudby-Smith and Ramdas 2024)."""
+    high = float(log_ys.max(initial=-math.inf))
+    if high == -math.inf:
+        return high
+    reach = 1.0
+    while not refutes(log_ys, high - reach, alpha):
+        reach *= 4
+    low = high - reach
+    while high - low > precision:
+        middle = (low + high) / 2
+        low, high = (middle, high) if refutes(log_ys, middle, alpha) else (low, middle)
+    return low

@@ -1,0 +1,89 @@
+"""Systematic resampling within each replica. Survivors keep their places, so copying needs no second buffer."""
+
+import math
+
+from tallywalk.jit import kernel, shared
+from tallywalk.kernels.arithmetic import draw_key, exp32, key_uniform, larger
+from tallywalk.kernels.lanes import LANES, f32, f64, lanes, replicas, tiles, u64
+from tallywalk.kernels.layout import HARD
+from tallywalk.model.factors import Array
+
+# What is known of each replica: the log of what resampling has taken out of its weights, ln Z so far, the summed
+# relative variances of the weights at its resamplings, that of the weights now, and whether rows need copying.
+BANKED, LOG_Z, SPENT_VARIANCE, VARIANCE, RESAMPLED = range(5)
+VARIANCE_LIMIT = 0.5  # resample when the effective population falls below two thirds
+
+
+@shared
+def survey(log_weights: Array, weights: Array, account: Array) -> float:
+    """Update one replica's account, fill `weights` relative to the largest, and return their sum."""
+    count = len(log_weights)
+    # Four running values hide the latency of each addition.
+    a = b = c = d = log_weights[0]
+    for k in range(count // 4):
+        a, b = larger(a, log_weights[4 * k]), larger(b, log_weights[4 * k + 1])
+        c, d = larger(c, log_weights[4 * k + 2]), larger(d, log_weights[4 * k + 3])
+    peak = larger(larger(a, b), larger(c, d))
+    if peak < HARD / 2:
+        account[BANKED], account[LOG_Z], account[VARIANCE] = -math.inf, -math.inf, 0.0
+        return 0.0
+    for k in range(count):
+        weights[k] = exp32(f32(log_weights[k] - peak))
+    total = squares = 0.0
+    for k in range(count // 4):
+        p, q, r, s = weights[4 * k], weights[4 * k + 1], weights[4 * k + 2], weights[4 * k + 3]
+        total += (f64(p) + f64(q)) + (f64(r) + f64(s))
+        squares += (p * p + q * q) + (r * r + s * s)
+    account[LOG_Z] = account[BANKED] + peak + math.log(total / count)
+    account[VARIANCE] = count * squares / total**2 - 1
+    return total
+
+
+@kernel
+def choose_parents(
+    log_weights: Array, weights: Array, accounts: Array, limit: float, seed: int, parents: Array
+) -> None:
+    """Resample each replica whose weights' relative variance passes `limit`. Arrays are [replica, particle].
+
+    A particle's expected number of copies is proportional to its weight. Updates all four arrays.
+    """
+    for replica in replicas(len(accounts)):
+        account, own, shares = accounts[replica], parents[replica], weights[replica]
+        total, count = survey(log_weights[replica], shares, account), len(own)
+        account[RESAMPLED] = total > 0 and account[VARIANCE] > limit
+        if not account[RESAMPLED]:
+            continue
+        account[BANKED], account[SPENT_VARIANCE] = account[LOG_Z], account[SPENT_VARIANCE] + account[VARIANCE]
+        account[VARIANCE] = 0.0
+        running, scale, placed, best = key_uniform(draw_key(seed, replica)), count / total, 0, 0
+        for k in range(count):
+            running += shares[k] * scale
+            copies = min(int(running), count) - placed
+            own[k], shares[k], log_weights[replica, k] = k, copies, 0.0
+            placed, best = placed + copies, (k if copies else best)
+        shares[best] += count - placed  # rounding may leave one place
+        donor = 0
+        for k in range(count):
+            if shares[k] == 0:
+                while shares[donor] < 2:
+                    donor += 1
+                own[k] = donor
+                shares[donor] -= 1
+
+
+@kernel
+def copy_rows(array: Array, flat: Array, rows: Array, parents: Array, accounts: Array, sources: Array) -> None:
+    """Give each particle its parent's `rows` of `array[tile, row, lane]`. `flat` is a flat view of `array`."""
+    tiles_each, tile_size = len(array) // len(accounts), array.shape[1] * LANES
+    for tile in tiles(len(array)):
+        replica, within = divmod(tile, tiles_each)
+        if not accounts[replica, RESAMPLED]:
+            continue
+        source = sources[tile]
+        for lane in lanes():
+            parent = parents[replica, within * LANES + lane]
+            source[lane] = (tile - within + parent // LANES) * tile_size + parent % LANES
+        for row in rows:
+            out, start = array[tile, row], u64(row * LANES)
+            for lane in lanes():
+                out[lane] = flat[start + source[lane]]

@@ -1,0 +1,201 @@
+"""Mini-bucket elimination, which rewrites a Model's tables as one step of look-ahead for each variable.
+
+A variable with unary weights m and mini-buckets F_1 ... F_R sends on R messages:
+
+- weighted (Liu and Ihler 2011): (sum of m * shift_r * F_r ** R) ** (1 / R), where the shifts multiply to 1 and make
+  the mini-buckets agree on the variable. By Hoelder's inequality the constant left at the end is at least Z.
+- guided: sum of m * F_r, after belief propagation has moved its messages out of the tables and into m.
+
+Its step keeps each F_r divided by its message, so the steps multiply to exactly the Model's tables.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tallywalk.chains.target import Target
+from tallywalk.clock import Clock
+from tallywalk.jit import inlined, kernel, shared
+from tallywalk.kernels.layout import BINARY, EQUAL, FIRST, GATHER, HARD, OFFSET, ROW, STOP, STRIDE
+from tallywalk.lookahead.beliefs import Beliefs
+from tallywalk.lookahead.partition import MEMBER, SIZE, STEP, WIDTH, Partition
+from tallywalk.model.factors import Array, spans, starts_of
+
+ENTRY_WORK = 25.0
+SLICE = 2_000_000  # entries between checks of the clock
+
+
+class Steps(NamedTuple):
+    """Mini-bucket g's table starts at `entries[starts[g]]`: its own variable changes fastest, then each parent."""
+
+    unary: Array
+    entries: Array
+    starts: Array
+    kinds: Array
+    log_constant: float
+
+
+class _Tables(NamedTuple):
+    offsets: Array
+    rows: Array
+    scopes: Array
+    entries: Array
+    log_messages: Array  # empty where the tables are left as they are
+    slots: Array
+
+
+class _Work(NamedTuple):
+    unary: Array
+    log_tilts: Array
+    entries: Array
+    starts: Array
+    kinds: Array
+    messages: Array
+    message_starts: Array
+    joint: Array
+    marginals: Array
+    places: Array
+    moved: Array
+
+
+def eliminate(
+    target: Target, plan: Partition, beliefs: Beliefs, weighted: bool, clock: Clock, reweigh: bool = False
+) -> Steps:
+    """The Sums' tilts steer the messages but are left out of the steps, where the Sums' own look-ahead stands."""
+    sites, sizes, steps = target.factors.sites, target.model.sizes, plan.buckets[:, STEP]
+    unary, log_messages = target.unary.copy(), np.zeros(0) if weighted and not reweigh else beliefs.log_messages
+    if len(log_messages):
+        variables = sites.tables.scopes[:, ROW]
+        unary += np.bincount(spans(sites.offsets[variables], sizes[variables]), log_messages, len(unary))
+    entries = np.where(target.factors.precise_entries > HARD, target.factors.precise_entries, -np.inf)
+    tables = _Tables(sites.offsets, sites.tables.rows, sites.tables.scopes, entries, log_messages, beliefs.slots)
+    extents, own_sizes = plan.buckets[:, SIZE], sizes[plan.order[steps]]
+    starts, message_starts = starts_of(extents), starts_of(extents // own_sizes)
+    largest, step_entries = int(extents.max(initial=1)), np.bincount(steps, extents, len(sizes)).astype(np.int64)
+    work = _Work(
+        unary,
+        beliefs.log_tilts,
+        np.empty(starts[-1], np.float32),
+        starts,
+        np.empty(len(steps), np.int64),
+        np.empty(message_starts[-1]),
+        message_starts,
+        np.empty(step_entries.max()),
+        np.empty((np.bincount(steps, minlength=1).max() + 2, sizes.max())),
+        np.empty(largest, np.int64),
+        np.empty(largest),
+    )
+    firsts = np.searchsorted(-steps, -np.arange(-1, len(sizes)))  # step s has mini-buckets firsts[s + 1] to firsts[s]
+    cuts = np.unique(np.cumsum(step_entries) // SLICE, return_index=True)[1].tolist()
+    log_constant = target.log_constant
+    for start, stop in reversed(list(zip(cuts, [*cuts[1:], len(sizes)]))):
+        clock.check()
+        log_constant += _eliminate(tables, plan, work, firsts, start, stop, weighted)
+    return Steps(unary, work.entries, starts, work.kinds, log_constant)
+
+
+@shared
+def _log_sum(values: Array, start: int, stride: int, count: int, scale: float, extra: Array) -> float:
+    """ln of the sum over k of exp(scale * values[start + k * stride] + extra[k]); `extra` may be empty."""
+    peak = -math.inf
+    for k in range(count):
+        peak = max(peak, scale * values[start + k * stride] + (extra[k] if len(extra) else 0.0))
+    if peak == -math.inf:
+        return peak
+    total = 0.0
+    for k in range(count):
+        below = scale * values[start + k * stride] + (extra[k] if len(extra) else 0.0) - peak
+        total += 1.0 if below == 0 else math.exp(below) if below > -40 else 0.0
+    return peak + math.log(total) if total > 1 else peak
+
+
+@shared
+def _add_item(tables: _Tables, plan: Partition, work: _Work, bucket: int, item: int, joint: Array) -> None:
+    """Add a table or a message to its mini-bucket, building its index one axis at a time."""
+    sender, places, moved = item - len(plan.tables), work.places, work.moved
+    row = tables.rows[plan.tables[min(item, len(plan.tables) - 1)]]
+    places[0], moved[0], count = (row[OFFSET] if sender < 0 else work.message_starts[sender]), 0.0, 1
+    for axis in range(-1, plan.buckets[bucket, WIDTH]):
+        variable = plan.order[plan.buckets[bucket, STEP]] if axis < 0 else plan.parents[bucket, axis]
+        stride, slot = 0, -1
+        if sender < 0:
+            for entry in range(row[FIRST], row[STOP]):
+                if tables.scopes[entry, ROW] == variable:
+                    stride, slot = (
+                        tables.scopes[entry, STRIDE],
+                        (tables.slots[entry] if len(tables.log_messages) else -1),
+                    )
+        else:
+            running = 1
+            for other in plan.parents[sender, : plan.buckets[sender, WIDTH]]:
+                stride = running if other == variable else stride
+                running *= tables.offsets[other + 1] - tables.offsets[other]
+        size = tables.offsets[variable + 1] - tables.offsets[variable]
+        for value in range(size - 1, -1, -1):
+            taken = tables.log_messages[slot + value] if slot >= 0 else 0.0
+            new_places, new_moved = places[value * count :], moved[value * count :]
+            for k in range(count):
+                new_places[k], new_moved[k] = places[k] + value * stride, moved[k] + taken
+        count *= size
+    source = tables.entries if sender < 0 else work.messages
+    for k in range(count):
+        joint[k] += source[np.uint64(places[k])] - moved[k]
+
+
+@inlined
+def _kind(entries: Array, width: int, size: int) -> int:
+    equal = width == 1 and len(entries) == size * size and size > 1
+    for k in range(len(entries) if equal else 0):
+        equal &= entries[k] == entries[0 if k % (size + 1) == 0 else 1]
+    return EQUAL if equal else BINARY if width == 1 and len(entries) == 2 * size else GATHER
+
+
+@kernel
+def _eliminate(
+    tables: _Tables, plan: Partition, work: _Work, firsts: Array, start: int, stop: int, weighted: bool
+) -> float:
+    """Eliminate the variables of steps `stop - 1` down to `start`, and return what they add to the log constant."""
+    log_constant = 0.0
+    for step in range(stop - 1, start - 1, -1):
+        first, last = firsts[step + 1], firsts[step]
+        literal = tables.offsets[plan.order[step]]
+        size = tables.offsets[plan.order[step] + 1] - literal
+        unary, measure, mean = work.unary[literal : literal + size], work.marginals[0, :size], work.marginals[1, :size]
+        log_total = _log_sum(work.log_tilts, literal, 1, size, 1.0, unary)
+        if log_total == -math.inf:
+            return log_total
+        log_constant += log_total
+        for value in range(size):
+            unary[value] -= log_total
+            measure[value], mean[value] = unary[value] + work.log_tilts[literal + value], 0.0
+        power = float(last - first) if weighted else 1.0
+        for bucket in range(first, last):
+            joint = work.joint[work.starts[bucket] - work.starts[first] : work.starts[bucket + 1] - work.starts[first]]
+            for k in range(len(joint)):
+                joint[k] = 0.0
+            item = plan.buckets[bucket, MEMBER]
+            while item >= 0:
+                _add_item(tables, plan, work, bucket, item, joint)
+                item = plan.following[item]
+            for value in range(size):
+                marginal = _log_sum(joint, value, size, len(joint) // size, power, mean[:0]) if power > 1 else 0.0
+                work.marginals[2 + bucket - first, value] = marginal
+                mean[value] += marginal / power
+        for bucket in range(first, last):
+            joint, shifted = (
+                work.joint[work.starts[bucket] - work.starts[first] :],
+                work.marginals[2 + bucket - first, :size],
+            )
+            entries = work.entries[work.starts[bucket] : work.starts[bucket + 1]]
+            for value in range(size):
+                shifted[value] = measure[value] + mean[value] - shifted[value] if mean[value] > -math.inf else -math.inf
+            for row in range(len(entries) // size):
+                message = _log_sum(joint, row * size, 1, size, power, shifted) / power
+                work.messages[work.message_starts[bucket] + row] = message
+                for k in range(row * size, (row + 1) * size):
+                    entries[k] = max(joint[k] - message, HARD) if message > -math.inf else HARD
+                if plan.buckets[bucket, WIDTH] == 1:
+                    work.unary[tables.offsets[plan.parents[bucket, 0]] + row] += message
+            work.kinds[bucket] = _kind(entries, plan.buckets[bucket, WIDTH], size)
+    return log_constant

@@ -1,0 +1,129 @@
+"""Mean field: for any product law Q, ln Z >= E_Q[ln gamma] + entropy(Q). Ascent from many starts finds the modes."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+
+from tallywalk.chains.target import Target
+from tallywalk.clock import Clock
+from tallywalk.jit import kernel
+from tallywalk.kernels.layout import FIRST, HARD, OWN, ROW
+from tallywalk.lookahead.contraction import Graph, contract, graph_of, normalise, sweep_work
+from tallywalk.model.factors import Array
+
+NEGLIGIBLE = 1e-6  # a chance below this becomes 0, so that a zero of a factor gets no mass at all
+SWEEPS = 12
+SETTLED = 1e-2
+PLAIN_STARTS = 4  # how many values are tried as "every variable at this value"
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    law: Array  # a chance for each literal
+    log_bound: float  # -inf where Q gives mass to a zero
+
+
+class MeanField:
+    """The ascent sees only the tables. For the bound, each variable of another factor keeps a single value."""
+
+    def __init__(self, target: Target, rng: np.random.Generator, clock: Clock) -> None:
+        self.target, self.rng, self.clock = target, rng, clock
+        self.graph, self.entries = graph_of(target), target.factors.precise_entries
+        self.zeros = (self.entries <= HARD).astype(float)
+        self.slots = self.graph.offsets[self.graph.scopes[:, ROW]]
+        self.unary = np.maximum(target.unary, HARD)
+        self.buffers = np.empty((2, int(target.model.sizes.max())))
+        self.variables = np.arange(target.model.variable_count)
+        self.sweep_work, self.work = sweep_work(target), 0.0
+
+    def optima(self) -> Iterator[Optimum]:
+        """Without end: from every variable at one value, from greedy passes by degree, then from random greedy ones."""
+        sizes, degrees = self.target.model.sizes, np.diff(self.graph.starts).astype(int)
+        for value in range(min(int(sizes.max()), PLAIN_STARTS)):
+            yield self.ascend(self.point(np.minimum(value, sizes - 1)), self.rng.permutation(self.variables))
+        for attempt in count():
+            order, law = self.rng.permutation(self.variables), np.zeros(len(self.unary))
+            if attempt < 2:
+                order = order[np.argsort(degrees[order] * (1 - 2 * attempt), kind="stable")]
+            self._sweep(law, order, self.rng.random(len(order)))
+            yield self.ascend(law, order)
+
+    def from_state(self, state: Array) -> Optimum:
+        """From a valid state, with the variables of Sums and Compiled factors held there."""
+        model, free = self.target.model, np.ones(len(state), bool)
+        for variables in [factor.terms.variables for factor in model.sums] + [c.variables for c in model.compiled]:
+            free[variables] = False
+        optimum = self.ascend(self.point(state), np.flatnonzero(free), bounded=True)
+        log_rest = float(model.log_weights(state[None])[0]) - self._table_bound(self.point(state))
+        return Optimum(optimum.law, optimum.log_bound + log_rest if math.isfinite(log_rest) else -math.inf)
+
+    def point(self, state: Array) -> Array:
+        law = np.zeros(len(self.unary))
+        law[self.graph.offsets[:-1] + state] = 1.0
+        return law
+
+    def ascend(self, law: Array, order: Array, bounded: bool = False) -> Optimum:
+        for _ in range(SWEEPS):
+            if self._sweep(law, order, np.zeros(0)) < SETTLED:
+                break
+        only_tables = not self.target.model.sums and not self.target.model.compiled
+        return Optimum(law, self._table_bound(law) if bounded or only_tables else -math.inf)
+
+    def _sweep(self, law: Array, order: Array, uniforms: Array) -> float:
+        self.clock.check()
+        self.work += self.sweep_work
+        return _sweep(self.graph, self.entries, self.unary, self.slots, law, order, uniforms, self.buffers)
+
+    def _table_bound(self, law: Array) -> float:
+        self.work += self.sweep_work
+        if self.zeros.any() and _expect(self.graph, self.zeros, self.slots, law, self.buffers[0]) > 0:
+            return -math.inf
+        used = law > 0
+        alone = float(law[used] @ (self.target.unary[used] - np.log(law[used])))
+        return self.target.log_constant + alone + _expect(self.graph, self.entries, self.slots, law, self.buffers[0])
+
+
+@kernel
+def _sweep(
+    graph: Graph, table: Array, unary: Array, slots: Array, law: Array, order: Array, uniforms: Array, buffers: Array
+) -> float:
+    """Give each variable its best law in turn or, with `uniforms`, one value drawn from it. Returns the most moved."""
+    moved = 0.0
+    for step in range(len(order)):
+        first, stop = graph.offsets[order[step]], graph.offsets[order[step] + 1]
+        best, out = buffers[0, : stop - first], buffers[1, : stop - first]
+        for value in range(len(best)):
+            best[value] = unary[first + value]
+        for link in range(graph.starts[order[step]], graph.starts[order[step] + 1]):
+            contract(graph, link, table, law, slots, out)
+            for value in range(len(best)):
+                best[value] += out[value]
+        peak = -math.inf
+        for value in range(len(best)):
+            peak = max(peak, best[value])
+        for value in range(len(best)):
+            best[value] = math.exp(best[value] - peak) if best[value] - peak > math.log(NEGLIGIBLE) else 0.0
+        normalise(best, 0.0)
+        left = uniforms[step] if len(uniforms) else 0.0
+        for value in range(len(best)):
+            chance = (1.0 if 0 <= left < best[value] else 0.0) if len(uniforms) else best[value]
+            left -= best[value]
+            moved, law[first + value] = max(moved, abs(chance - law[first + value])), chance
+    return moved
+
+
+@kernel
+def _expect(graph: Graph, table: Array, slots: Array, law: Array, buffer: Array) -> float:
+    """The expected sum of the tables."""
+    total = 0.0
+    for variable in range(len(graph.starts) - 1):
+        first, stop = graph.offsets[variable], graph.offsets[variable + 1]
+        for link in range(graph.starts[variable], graph.starts[variable + 1]):
+            if graph.rows[link, OWN] == graph.rows[link, FIRST]:
+                contract(graph, link, table, law, slots, buffer[: stop - first])
+                for value in range(stop - first):
+                    total += law[first + value] * buffer[value]
+    return total
