@@ -7,7 +7,6 @@ import math
 import operator
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache, reduce, total_ordering
@@ -21,6 +20,7 @@ from tallywalk.expressions.work import ITEM, LimitError, spend, weigh
 FRACTION_BITS = 256  # a longer fraction is rounded to a float
 FRACTION_STEPS = 40
 LOG_FLOAT_RANGE = 700
+SMALL = 2**62  # arithmetic on smaller integers is not worth counting
 
 
 class Ratio(float):
@@ -31,12 +31,11 @@ class Ratio(float):
 
 
 @total_ordering
-@dataclass(frozen=True, eq=False)
 class Extreme:
     """The number sign * exp(log), too large or too small for a float."""
 
-    sign: int
-    log: float
+    def __init__(self, sign: int, log: float) -> None:
+        self.sign, self.log = sign, log
 
     def __float__(self) -> float:
         return self.sign * math.exp(self.log)
@@ -62,7 +61,7 @@ class Extreme:
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, int | float | Extreme)
+    return isinstance(value, (int, float, Extreme))
 
 
 def number(value: Any) -> Any:
@@ -157,14 +156,17 @@ def check_bits(bits: float) -> None:
     spend(int(bits) // 32)
 
 
-SMALL = 2**62
+def _check_length(sequence: Any, length: int) -> None:
+    if isinstance(sequence, str) and length > limits.TEXT_LENGTH:
+        raise LimitError(f"this text is longer than the limit of {limits.TEXT_LENGTH:,} characters")
+    spend(4 * length)
 
 
 def add(a: Any, b: Any) -> Any:
     if isinstance(a, int) and isinstance(b, int) and -SMALL < (result := a + b) < SMALL:
         return result
-    if isinstance(a, list | tuple | str):
-        spend(2 * (len(a) + len(b)) if isinstance(b, list | tuple | str) else 0)
+    if isinstance(a, (list, tuple, str)):
+        _check_length(a, len(a) + len(b) if isinstance(b, list | tuple | str) else 0)
         return weigh(a + b) if isinstance(a, tuple) else a + b
     return _real(operator.add, a, b)
 
@@ -178,9 +180,11 @@ def subtract(a: Any, b: Any) -> Any:
 def multiply(a: Any, b: Any) -> Any:
     if isinstance(a, int) and isinstance(b, int) and -SMALL < a < SMALL and -SMALL < b < SMALL:
         return a * b
+    if isinstance(a, float) and isinstance(b, int) and b in (1, -1):  # the commonest product, by a spin
+        return a if b == 1 else negate(a)
     for sequence, times in ((a, b), (b, a)):
-        if isinstance(sequence, list | tuple | str):
-            spend(ITEM * len(sequence) * max(integer(times), 0))
+        if isinstance(sequence, (list, tuple, str)):
+            _check_length(sequence, len(sequence) * max(integer(times), 0))
             return weigh(sequence * times)
     return _real(operator.mul, a, b)
 
@@ -205,7 +209,7 @@ def power(a: Any, b: Any) -> Any:
             check_bits(bits)
             spend(int(bits / 64) ** 2 // 32 + b.bit_length() // 8)
             return a**b
-        if bits <= FRACTION_BITS and abs(exponent) < SMALL:
+        if bits <= FRACTION_BITS and abs(exponent.numerator) < SMALL:
             spend(FRACTION_STEPS)
             return from_fraction(Fraction(base) ** exponent.numerator)
     spend(FRACTION_STEPS // 2)
@@ -218,11 +222,11 @@ def power(a: Any, b: Any) -> Any:
 
 
 def negate(a: Any) -> Any:
-    return from_fraction(-a.fraction) if type(a) is Ratio else -number(a)
+    return -a if type(a) is int else from_fraction(-a.fraction) if type(a) is Ratio else -number(a)
 
 
 def absolute(a: Any) -> Any:
-    return negate(a) if number(a) < 0 else a
+    return abs(a) if type(a) is int else negate(a) if number(a) < 0 else a
 
 
 def _bitwise(operation: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:

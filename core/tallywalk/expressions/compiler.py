@@ -1,20 +1,33 @@
-"""Turn a syntax tree into closures. Each takes the frame, a list that holds the values of the loop names."""
+"""Compile a syntax tree: resolve its names, and build the code for each node."""
 
 import ast
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from tallywalk.errors import SpecError
 from tallywalk.expressions import arithmetic, containers, graphs, logic, symbolic
+from tallywalk.expressions.code import (
+    Code,
+    binary,
+    computed_once,
+    conditional,
+    joined,
+    kept,
+    lifted,
+    literal,
+    logical,
+    strict,
+)
 from tallywalk.expressions.containers import Edge
 from tallywalk.expressions.functions import FUNCTIONS, function_named
-from tallywalk.expressions.loops import Clause, Frame, Run, Visit, binder, looped
+from tallywalk.expressions.loops import Clause, Fail, Frame, Visit, binder, looped
 from tallywalk.expressions.source import FAILURES, Expression, show, suggest
-from tallywalk.expressions.symbolic import lift
-from tallywalk.expressions.terms import Filtered, Operation, Sometimes, Term, Variables, apply, constant_shape, shape_of
-from tallywalk.expressions.work import ITEM, spend, weigh
+from tallywalk.expressions.terms import Filtered, Operation, Sometimes, Term, Variables, apply
+from tallywalk.expressions.work import ITEM, weigh
 from tallywalk.registry import registry
 
 OPERATORS: dict[type, Operation] = {
@@ -44,8 +57,6 @@ OPERATORS: dict[type, Operation] = {
     ast.NotIn: containers.not_in,
 }
 CONSTANTS = {"pi": math.pi, "true": True, "false": False}
-SYMBOLIC_STEPS = 6  # making a term takes longer than plain arithmetic
-NOTHING: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -54,13 +65,6 @@ class Scope:
 
     params: Mapping[str, Any]
     symbols: Mapping[str, Any] = field(default_factory=dict)
-
-
-class Code(NamedTuple):
-    run: Run
-    symbolic: bool = False  # whether its value may depend on variables
-    slots: frozenset[int] = NOTHING  # the slots of the frame that it reads
-    steps: int = 1
 
 
 class Local(NamedTuple):
@@ -84,7 +88,7 @@ class Compiler:
             hint = "To sort by a key, sort (key, value) pairs." if isinstance(node, ast.Lambda) else ""
             raise self.expression.error(f"this syntax ({type(node).__name__}) is not in the language", node, hint)
         code: Code = method(node)
-        return _computed_once(code) if self.locals and not code.slots and code.steps > 1 else code
+        return computed_once(code) if self.locals and not code.slots and code.steps > 1 else code
 
     def beside(self, expression: Expression, scope: Scope) -> "Compiler":
         """A compiler for another expression, which sees the same loop names."""
@@ -100,6 +104,7 @@ class Compiler:
         inner, clauses, codes, first_slot = self, [], [], len(self.frame)
         for generator in generators:
             source = inner.code(generator.iter)
+            items_of = symbolic.items_of if source.symbolic else containers.items_of
             added, whole = dict(inner.locals), self._new_slot()
             target = self._target(generator.target, source.symbolic, added, whole)
             inner = replace(inner, locals=added)
@@ -107,15 +112,15 @@ class Compiler:
             codes += [source, *tests]
             clauses.append(
                 Clause(
-                    inner._strict(symbolic.items_of, [source], generator.iter, lifting=False).run,
+                    inner._strict(items_of, [source], generator.iter, lifting=False).run,
                     whole,
-                    binder(target, lambda error, node=generator.target: self.expression.error(error, node)),
-                    inner._logical(logic.and_, tests, generator.iter).run if tests else None,
+                    binder(target, self._failing_at(generator.target)),
+                    logical(logic.and_, tests, self._failing_at(generator.iter)).run if tests else None,
                     2 + len(added) - len(self.locals) + sum(test.steps for test in tests),
                     not any(slot >= first_slot for slot in source.slots),
                 )
             )
-        return inner, clauses, _joined(lambda frame: None, codes)
+        return inner, clauses, joined(lambda frame: None, codes)
 
     def _new_slot(self) -> int:
         self.frame.append(None)
@@ -124,8 +129,6 @@ class Compiler:
     def _target(self, node: ast.expr, is_symbolic: bool, added: dict[str, Local], slot: int, end_of: Any = None) -> Any:
         """The slot of a name, or the nested list of the slots of a tuple of names."""
         if isinstance(node, ast.Name):
-            if node.id in self.scope.symbols:
-                raise self.expression.error(f"'{node.id}' is taken by a variable or a let", node, "Use another name.")
             added[node.id] = Local(slot, is_symbolic, end_of)
             return slot
         if not isinstance(node, ast.Tuple | ast.List):
@@ -133,40 +136,23 @@ class Compiler:
         return [self._target(part, is_symbolic, added, self._new_slot(), (slot, k)) for k, part in enumerate(node.elts)]
 
     def _strict(self, function: Operation, codes: list[Code], node: ast.expr, lifting: bool = True) -> Code:
-        """`function` of the codes' values. With `lifting`, it is a term if any of them depends on variables."""
-        runs, fail = [code.run for code in codes], self.expression.error
-        if lifting and any(code.symbolic for code in codes):
-            runs, operation = [_lifted(code) for code in codes], function
+        return strict(function, codes, self._failing_at(node), lifting)
 
-            def function(*values: Any) -> Any:
-                return apply(operation, values) if Term in map(type, values) else operation(*values)
-
-        first, second = (*runs, None, None)[:2]
-
-        def run(frame: Frame) -> Any:
-            try:
-                if len(runs) == 2:
-                    return function(first(frame), second(frame))  # type: ignore[misc]
-                return function(*[each(frame) for each in runs]) if second or not first else function(first(frame))
-            except FAILURES as error:
-                raise fail(error, node) from None
-
-        return _joined(run, codes)
+    def _failing_at(self, node: ast.expr) -> Fail:
+        return lambda error: self.expression.error(error, node)
 
     def _constant(self, node: ast.Constant) -> Code:
         value = node.value
         if not isinstance(value, int | float | str | None):
             raise self.expression.error(f"{show(value)} is not a value of the language", node)
-        return Code(lambda frame: value)
+        return literal(value)
 
     def _name(self, node: ast.Name) -> Code:
         if local := self.locals.get(node.id):
-            slot = local.slot
-            return Code(lambda frame: frame[slot], local.symbolic, frozenset({slot}))
+            return Code(itemgetter(local.slot), local.symbolic, frozenset({local.slot}))
         for names in (self.scope.symbols, self.scope.params, CONSTANTS):
             if node.id in names:
-                value = names[node.id]
-                return Code(lambda frame: value, names is self.scope.symbols)
+                return literal(names[node.id])._replace(symbolic=names is self.scope.symbols)
         hint = suggest(node.id, [*self.locals, *self.scope.symbols, *self.scope.params], "The names known here are")
         if node.id in FUNCTIONS or node.id.endswith("_graph"):
             hint = f"To call a function, write {node.id}(...)."
@@ -181,97 +167,35 @@ class Compiler:
         return self._strict(self._operator(node.op, node), [self.code(node.operand)], node)
 
     def _binop(self, node: ast.BinOp) -> Code:
-        return self._binary(self._operator(node.op, node), self.code(node.left), self.code(node.right), node)
-
-    def _binary(self, operation: Operation, left: Code, right: Code, node: ast.expr) -> Code:
-        if not left.symbolic and not right.symbolic:
-            return self._strict(operation, [left, right], node)
-        run_left, run_right, fail = left.run, right.run, self.expression.error
-
-        def run(frame: Frame) -> Any:  # `apply`, unrolled for the commonest operands
-            a, b = run_left(frame), run_right(frame)
-            try:
-                if type(a) is Term:
-                    if type(b) is Term and len(a.variables) + len(b.variables) < 8:
-                        return Term(shape_of(operation, (a.shape, b.shape)), a.variables + b.variables)
-                    if not right.symbolic:
-                        return Term(shape_of(operation, (a.shape, constant_shape(b))), a.variables)
-                elif type(b) is Term and not left.symbolic:
-                    return Term(shape_of(operation, (constant_shape(a), b.shape)), b.variables)
-                return symbolic.binary(operation, a, b)
-            except FAILURES as error:
-                raise fail(error, node) from None
-
-        return _joined(run, [left, right])
+        return binary(
+            self._operator(node.op, node), self.code(node.left), self.code(node.right), self._failing_at(node)
+        )
 
     def _compare(self, node: ast.Compare) -> Code:
-        operands = [self.code(operand) for operand in (node.left, *node.comparators)]
-        if len(operands) > 2:
-            operands[1:-1] = [self._shared(operand) for operand in operands[1:-1]]
-        links = []
-        for k, operator in enumerate(node.ops):
-            left = operands[k]._replace(run=operands[k].run.again, steps=1) if k else operands[0]  # type: ignore[attr-defined]
-            links.append(self._binary(self._operator(operator, node), left, operands[k + 1], node))
-        return self._logical(logic.and_, links, node)
-
-    def _shared(self, code: Code) -> Code:
-        """The middle of a chained comparison, which is evaluated once and read again by `run.again`."""
-        slot = self._new_slot()
-
-        def run(frame: Frame) -> Any:
-            frame[slot] = value = code.run(frame)
-            return value
-
-        run.again = lambda frame: frame[slot]  # type: ignore[attr-defined]
-        return code._replace(run=run)
+        left, links = self.code(node.left), []
+        for operator, comparator in zip(node.ops, node.comparators):
+            right = again = self.code(comparator)
+            if comparator is not node.comparators[-1]:
+                right, again = kept(right, self._new_slot())
+            links.append(binary(self._operator(operator, node), left, right, self._failing_at(node)))
+            left = again
+        return logical(logic.and_, links, self._failing_at(node))
 
     def _boolop(self, node: ast.BoolOp) -> Code:
         operation = logic.and_ if isinstance(node.op, ast.And) else logic.or_
-        return self._logical(operation, [self.code(value) for value in node.values], node)
-
-    def _logical(self, operation: Operation, codes: list[Code], node: ast.expr) -> Code:
-        """`and` or `or`, which stops at the first plain operand that decides it."""
-        if len(codes) == 1:
-            return codes[0]
-        runs, deciding, fail = [_lifted(code) for code in codes], operation is logic.or_, self.expression.error
-
-        def run(frame: Frame) -> Any:
-            terms = []
-            try:
-                for each in runs:
-                    if type(value := each(frame)) is Term:
-                        terms.append(value)
-                    elif bool(value) is deciding:
-                        break
-                if type(value) is not Term:
-                    terms.append(value)
-                return apply(operation, terms) if len(terms) > 1 else value
-            except FAILURES as error:
-                raise fail(error, node) from None
-
-        return _joined(run, codes)
+        return logical(operation, [self.code(value) for value in node.values], self._failing_at(node))
 
     def _ifexp(self, node: ast.IfExp) -> Code:
-        test, body, other = codes = [self.code(part) for part in (node.test, node.body, node.orelse)]
-        run_test, fail = _lifted(test), self.expression.error
-
-        def run(frame: Frame) -> Any:
-            try:
-                if type(condition := run_test(frame)) is Term:
-                    return apply(logic.choose, (condition, lift(body.run(frame)), lift(other.run(frame))))
-                return body.run(frame) if condition else other.run(frame)
-            except FAILURES as error:
-                raise fail(error, node) from None
-
-        return _joined(run, codes)
+        return conditional(self.code(node.test), self.code(node.body), self.code(node.orelse), self._failing_at(node))
 
     def _subscript(self, node: ast.Subscript) -> Code:
         container, key = self.code(node.value), self.code(node.slice)
         if not container.symbolic:
             return self._strict(containers.item, [container, key], node)
-        key = key._replace(run=_lifted(key))
+        key = key._replace(run=lifted(key))
         general = self._strict(symbolic.item, [container, key], node, lifting=False)
-        family = self.scope.symbols.get(node.value.id) if isinstance(node.value, ast.Name) else None
+        name = node.value.id if isinstance(node.value, ast.Name) else ""
+        family = None if name in self.locals else self.scope.symbols.get(name)
         if not isinstance(family, Variables) or key.symbolic:
             return general
         members, run_key, fail = family.members, key.run, self.expression.error
@@ -290,27 +214,21 @@ class Compiler:
 
     def _slice(self, node: ast.Slice) -> Code:
         bounds = (node.lower, node.upper, node.step)
-        return self._strict(slice, [self.code(part) if part else Code(lambda frame: None) for part in bounds], node)
+        return self._strict(slice, [self.code(part) if part else literal(None) for part in bounds], node)
 
     def _attribute(self, node: ast.Attribute) -> Code:
-        return self._strict(graphs.attribute, [self.code(node.value), Code(lambda frame: node.attr)], node)
+        return self._strict(graphs.attribute, [self.code(node.value), literal(node.attr)], node)
 
-    def _items(self, nodes: list[ast.expr], build: Callable[[Any], Any], node: ast.expr) -> Code:
-        """`build` of the list of these values, with each `*values` spread out."""
+    def _spreading(self, nodes: list[ast.expr]) -> tuple[list[Code], Callable[[Sequence[Any]], tuple[Any, ...]]]:
+        """The code for each of these items, and what spreads out the values of those written `*values`."""
         starred = [isinstance(each, ast.Starred) for each in nodes]
         codes = [self.code(each.value if isinstance(each, ast.Starred) else each) for each in nodes]
+        return codes, partial(symbolic.spread, starred) if any(starred) else tuple
 
-        def spread(*values: Any) -> Any:
-            items: list[Any] = []
-            for value, star in zip(values, starred):
-                more = symbolic.items_of(value) if star else [value]
-                if type(more) is Filtered:
-                    raise SpecError("* needs a list whose length does not depend on variables")
-                spend(ITEM * len(more))
-                items += more
-            return build(items)
-
-        return self._strict(spread if any(starred) else lambda *values: build(values), codes, node, lifting=False)
+    def _items(self, nodes: list[ast.expr], build: Callable[[Any], Any], node: ast.expr) -> Code:
+        codes, spread = self._spreading(nodes)
+        code = self._strict(lambda *values: build(spread(values)), codes, node, lifting=False)
+        return code._replace(steps=code.steps + len(codes) + ITEM // 2)
 
     def _list(self, node: ast.List) -> Code:
         return self._items(node.elts, list, node)
@@ -346,7 +264,7 @@ class Compiler:
         loop, fail = looped(clauses, visit, code.steps + ITEM), self.expression.error
 
         def run(frame: Frame) -> Any:
-            frame[collected] = items = []
+            items = frame[collected] = list[Any]()
             try:
                 loop(frame, None)
             except FAILURES as error:
@@ -373,27 +291,25 @@ class Compiler:
         if not all(keywords):
             raise self.expression.error("** in a call is not in the language", node)
         name, function, nodes = self._callee(node)
-        split = -len(keywords) or None
-
-        def call(values: Any) -> Any:
-            arguments, options = list(values[:split]), dict(zip(keywords, values[split:])) if keywords else {}
-            if function is None:
-                return symbolic.call_factor(symbolic.FactorCall(name, factors.require(name), arguments, options))
-            try:
-                if code.symbolic:
-                    return symbolic.call(name, function, arguments, options)
-                return function(*arguments, **options)
-            except TypeError as error:
-                if "() " not in str(error):
-                    raise
-                raise SpecError(f"{name}() {str(error).partition('() ')[2]}") from None
-
-        factors = registry().factors
         nodes = [*nodes, *(keyword.value for keyword in node.keywords)]
-        if function is arithmetic.exp and len(nodes) == 1 and not keywords:
-            return self._strict(function, [self.code(nodes[0])], node)
-        code = self._items(nodes, call, node)
-        return code._replace(symbolic=code.symbolic or function is None, steps=code.steps + ITEM)
+        codes, spread = self._spreading(nodes)
+        is_symbolic, split = any(code.symbolic for code in codes), -len(keywords) or None
+
+        def call(*values: Any) -> Any:
+            items = spread(values)
+            arguments, options = list(items[:split]), dict(zip(keywords, items[split:])) if keywords else {}
+            if function is None:
+                factor = registry().factors[name]
+                return apply(logic.plugin_factor, [symbolic.FactorCall(name, factor, arguments, options)])
+            return symbolic.call(name, function, arguments, options) if is_symbolic else function(*arguments, **options)
+
+        def fail(error: BaseException) -> SpecError:
+            _, called, complaint = str(error).partition("() ") if isinstance(error, TypeError) else ("", "", "")
+            return self.expression.error(f"{name.lstrip('.')}() {complaint}" if called else error, node)
+
+        if function and spread is tuple and not keywords and (not is_symbolic or name in symbolic.ON_NUMBERS):
+            return strict(function, codes, fail)
+        return strict(call, codes, fail, lifting=False)._replace(symbolic=is_symbolic or function is None)
 
     def _callee(self, node: ast.Call) -> tuple[str, Operation | None, list[ast.expr]]:
         """The name called, its function (None for a plugin's factor), and the positional arguments."""
@@ -418,34 +334,11 @@ class Compiler:
             raise self.expression.error(error.cause, node, hint or error.hint) from None
 
 
-def _joined(run: Run, codes: Sequence[Code]) -> Code:
-    is_symbolic = any(code.symbolic for code in codes)
-    steps = (SYMBOLIC_STEPS if is_symbolic else 3) + sum(code.steps for code in codes)
-    return Code(run, is_symbolic, NOTHING.union(*(code.slots for code in codes)), steps)
-
-
-def _lifted(code: Code) -> Run:
-    run = code.run
-    return (lambda frame: value if type(value := run(frame)) is Term else lift(value)) if code.symbolic else run
-
-
-def _computed_once(code: Code) -> Code:
-    """For a part of a loop's body that reads no loop name. It still waits until it is needed."""
-    memory: list[Any] = []
-
-    def run(frame: Frame) -> Any:
-        if not memory:
-            memory.append(code.run(frame))
-        return memory[0]
-
-    return code._replace(run=run, steps=1)
-
-
-def _new_tuple(values: Sequence[Any]) -> tuple[Any, ...]:
+def _new_tuple(values: tuple[Any, ...]) -> tuple[Any, ...]:
     for value in values:
         if type(value) is tuple and (len(value) > 4 or tuple in map(type, value)):
-            return weigh(tuple(values))
-    return tuple(values)
+            return weigh(values)
+    return values
 
 
 class Statement:

@@ -34,7 +34,7 @@ def plain(value: Any) -> Any:
 
 def items_of(value: Any) -> Sequence[Any]:
     """What a loop visits. A set is sorted, so that a run repeats."""
-    if isinstance(value, list | tuple | range | str):
+    if isinstance(value, (list, tuple, range, str)):
         return value
     if isinstance(value, np.ndarray) and value.ndim:
         spend(4 * len(value))

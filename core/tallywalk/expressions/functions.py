@@ -33,7 +33,7 @@ def _range(*bounds: Any) -> range:
     values = range(*map(integer, bounds))
     if values[limits.WORK :]:
         raise LimitError(f"this range is too large: the limit is {limits.WORK:,} values")
-    arithmetic.check_bits(max(values.start.bit_length(), values.stop.bit_length()) * 6000)
+    spend(len(values) * (max(values.start.bit_length(), values.stop.bit_length()) // 48))
     return values
 
 
@@ -87,7 +87,8 @@ def _permutations(values: Any, r: Any = None) -> list[Any]:
 
 def _dict(pairs: Any = (), /, **entries: Any) -> dict[Any, Any]:
     _visited(pairs, 2 * ITEM)
-    return dict(pairs if isinstance(pairs, Mapping) else map(items_of, items_of(pairs)), **entries)
+    rows: Any = pairs if isinstance(pairs, Mapping) else map(items_of, items_of(pairs))
+    return dict(rows, **entries)
 
 
 def _int(value: Any) -> int:
@@ -158,5 +159,6 @@ def function_named(name: str) -> Callable[..., Any]:
         return _guarded(name, plugins.require(name))
     except SpecError as error:
         known = [*FUNCTIONS, *registry().factors, *plugins, *SIZES]
-        hint = suggest(name, known, "The functions include")
-        raise SpecError(error.cause, hint=hint if hint.startswith("Did") or "plugin" not in error.hint else error.hint)
+        hint = suggest(name, known, "The functions are")
+        faults = [f"It may be missing because {fault}" for fault in registry().faults]
+        raise SpecError(error.cause, hint="\n".join([hint, *faults])) from None

@@ -1,6 +1,6 @@
 """Run the `for` and `if` clauses of a comprehension."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tallywalk.errors import SpecError
@@ -10,6 +10,7 @@ from tallywalk.expressions.terms import Filtered, Sometimes, Term, apply
 from tallywalk.expressions.work import foresee, spend
 
 Frame = list[Any]
+Fail = Callable[[BaseException], SpecError]  # gives an error its place
 Run = Callable[[Frame], Any]
 Visit = Callable[[Frame, Term | None], None]  # the term is the condition for this binding, if it depends on variables
 ITEMS_AT_ONCE = 512
@@ -24,7 +25,7 @@ class Clause(NamedTuple):
     is_fixed: bool  # whether its items are the same at every turn of the clauses before it
 
 
-def binder(target: Any, fail: Callable[[BaseException], SpecError]) -> Callable[[Frame, Any], None] | None:
+def binder(target: Any, fail: Fail) -> Callable[[Frame, Any], None] | None:
     """What unpacks an item into `target`, a nested list of slots. A single name needs nothing."""
     if isinstance(target, int):
         return None
@@ -100,10 +101,7 @@ def _loop(clause: Clause, visit: Visit, visit_steps: int) -> Visit:
     def loop(frame: Frame, outer: Term | None) -> None:
         items = get_items(frame)
         count, filtered = len(items), type(items) is Filtered
-        if count > ITEMS_AT_ONCE:
-            foresee(count * steps)
-        for start in range(0, count, ITEMS_AT_ONCE):
-            chunk = items[start : start + ITEMS_AT_ONCE]
+        for chunk in (items,) if count <= ITEMS_AT_ONCE else _chunks(items, steps):
             spend(len(chunk) * steps)
             for item in chunk:
                 present = outer
@@ -121,6 +119,12 @@ def _loop(clause: Clause, visit: Visit, visit_steps: int) -> Visit:
                 visit(frame, present)
 
     return loop
+
+
+def _chunks(items: Sequence[Any], steps: int) -> Iterator[Sequence[Any]]:
+    foresee(len(items) * steps)
+    for start in range(0, len(items), ITEMS_AT_ONCE):
+        yield items[start : start + ITEMS_AT_ONCE]
 
 
 def _both(first: Term | None, second: Term) -> Term:

@@ -129,4 +129,4 @@ def suggest(word: str, known: Iterable[str], what: str) -> str:
     words = list(known)
     if close := difflib.get_close_matches(word[:100], words, 1, 0.7):
         return f"Did you mean '{close[0]}'?"
-    return f"{what}: {', '.join(words[:40])}" if words else ""
+    return f"{what}: {', '.join(words[:40])}{', ...' * (len(words) > 40)}" if words else ""

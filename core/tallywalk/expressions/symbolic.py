@@ -27,6 +27,7 @@ REARRANGING = {
     "permutations",
     "dict",
 }
+ON_NUMBERS = {"abs", "exp", "log", "sqrt", "int", "comb", "factorial"}
 # The operation on many terms that each stands for, and an item that leaves its result unchanged.
 FOLDS: dict[str, tuple[Operation, Any]] = {
     "sum": (arithmetic.total, 0),
@@ -78,7 +79,7 @@ def items_of(value: Any) -> Sequence[Any]:
         return list(value.members.values())
     if type(value) is not Term:
         return containers.items_of(value)
-    lists = tabulate(value).converted(lambda each: hashable(list(containers.items_of(each))), value)
+    lists = tabulate(value).converted(_as_tuple, value)
     as_tuple = apply(_as_tuple, (value,))
     found = Filtered()
     for each in dict.fromkeys(lists):
@@ -92,15 +93,26 @@ def _as_tuple(values: Any) -> Any:
     return hashable(list(containers.items_of(values)))
 
 
+def spread(starred: list[bool], values: Sequence[Any]) -> tuple[Any, ...]:
+    items: list[Any] = []
+    for value, star in zip(values, starred):
+        more = items_of(value) if star else [value]
+        if type(more) is Filtered:
+            raise SpecError("* needs a list whose length does not depend on variables")
+        spend(ITEM * len(more))
+        items += more
+    return tuple(items)
+
+
 def binary(operation: Operation, a: Any, b: Any) -> Any:
     """An operator whose operands may be containers of terms."""
-    if isinstance(b, Variables) or (type(b) is not Filtered and isinstance(b, list | tuple)):
-        if operation in (containers.is_in, containers.not_in) and type(lift(b)) is Term:
-            found = _fold(logic.any_of, [binary(containers.equal, a, each) for each in items_of(b)])
-            return found if operation is containers.is_in else compute(logic.not_, found)
-        if operation in (containers.equal, containers.unequal) and type(a) is type(b) in (list, tuple):
-            same = len(a) == len(b) and _fold(logic.all_of, [binary(containers.equal, *pair) for pair in zip(a, b)])
-            return same if operation is containers.equal else compute(logic.not_, same)
+    is_search = operation in (containers.is_in, containers.not_in)
+    if is_search and type(b) in (Variables, list, tuple) and type(lift(b)) is Term:
+        found = _fold(logic.any_of, [binary(containers.equal, a, each) for each in items_of(b)])
+        return found if operation is containers.is_in else compute(logic.not_, found)
+    if operation in (containers.equal, containers.unequal) and type(a) is type(b) in (list, tuple):
+        same = len(a) == len(b) and _fold(logic.all_of, [binary(containers.equal, *pair) for pair in zip(a, b)])
+        return same if operation is containers.equal else compute(logic.not_, same)
     if operation in (arithmetic.add, arithmetic.multiply) and not {type(a), type(b)} & {Term, Variables}:
         result = operation(a, b)
         return Filtered(result) if Filtered in (type(a), type(b)) else result
@@ -161,15 +173,17 @@ def where_present(value: Any, otherwise: Any) -> Any:
 
 def call(name: str, function: Callable[..., Any], arguments: list[Any], options: Mapping[str, Any]) -> Any:
     """`function(*arguments, **options)`, keeping the structure that grounding can use."""
-    arguments = [items_of(each) if type(each) is Variables else each for each in arguments]
+    if Variables in map(type, arguments):
+        arguments = [items_of(each) if type(each) is Variables else each for each in arguments]
     first = arguments[0] if arguments else None
     if name in FOLDS and arguments and not options:
         operation, neutral = FOLDS[name]
         values = arguments if len(arguments) > 1 and name in ("min", "max", "all_different") else None
-        if len(arguments) == 1 and isinstance(first, list | tuple):
+        if len(arguments) == 1 and isinstance(first, (list, tuple)):
             values = list(first) if neutral is not None or (first and type(first) is not Filtered) else None
         if values is not None:
-            spend(2 * len(values))
+            if len(values) > 8:
+                spend(2 * len(values))
             return _fold(operation, [each if type(each) is Term else where_present(each, neutral) for each in values])
     if type(first) is Filtered and len(arguments) == 1 and name in ("len", "list"):
         counts = (Sometimes(1, each.present) if type(each) is Sometimes else 1 for each in first)
@@ -186,7 +200,3 @@ def call(name: str, function: Callable[..., Any], arguments: list[Any], options:
 @cache
 def _with_keywords(function: Callable[..., Any], keywords: tuple[str, ...]) -> Operation:
     return lambda *values: function(*values[: -len(keywords)], **dict(zip(keywords, values[-len(keywords) :])))
-
-
-def call_factor(call: FactorCall) -> Term:
-    return apply(logic.plugin_factor, (call,))

@@ -46,7 +46,7 @@ class Table:
         if failed:
             row = next(row for row, result in enumerate(results) if type(result) is Undefined)
             error = UndefinedError(*results[row].error.args)
-            positions = np.unravel_index(row, self.sizes)
+            positions = map(int, np.unravel_index(row, self.sizes))
             error.state = {v: domain[p] for v, domain, p in zip(self.scope(term), self.domains, positions)}
             raise error
         return results
@@ -67,8 +67,8 @@ def too_large(term: Term) -> SpecError:
     return SpecError(
         f"this ties {len(axes_of(term))} variables together in a way that needs a table of more than "
         f"{limits.TABLE_SIZE:,} entries",
-        hint="Over many variables, write all(...), any(...), all_different(...), prod(...), a comparison of sums, or a\n"
-        "function of a few sums of whole numbers. Or declare a variable for a part of it.",
+        hint="Over many variables, write all(...), any(...), all_different(...), prod(...), a comparison of sums,\n"
+        "or a function of a few sums of whole numbers. Or declare a variable for a part of it.",
     )
 
 
@@ -97,11 +97,12 @@ def _tabulate(term: Term) -> Table:
 
 def _evaluate(shape: Shape, columns: Iterator[list[Any] | None], count: int) -> tuple[list[Any], bool]:
     if shape.operation is None:
-        return (next(columns) or [shape.value[0]] * count) if shape.blanks else [shape.value] * count, False
+        if not shape.blanks:
+            return [shape.value] * count, False
+        column = next(columns)
+        return column or [shape.value[0]] * count, False
     parts = [_evaluate(part, columns, count) for part in shape.parts]
     spend(count * (ENTRY_STEPS + len(parts)))
-    if not parts:
-        return [shape.operation()] * count, False
     return map_rows(shape.operation, [column for column, _ in parts], any(failed for _, failed in parts))
 
 

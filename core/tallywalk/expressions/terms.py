@@ -95,6 +95,8 @@ class Variables:
     members: dict[Hashable, Term] = field(default_factory=dict)
 
     def member(self, index: Any) -> Term:
+        if isinstance(index, slice) or (isinstance(index, tuple) and slice in map(type, index)):
+            raise SpecError("variables cannot be sliced", hint=f"Write [{self.name}[i] for i in range(...)].")
         if index in self.members:
             return self.members[index]
         if (other := stored_key(self.members, index)) is not None:
@@ -116,7 +118,7 @@ def label(name: str, index: Any) -> str:
 def constant_shape(value: Any) -> Shape:
     shapes = current_work().shapes
     if isinstance(value, (int, float, str)):
-        key: Hashable = type(value), value
+        key: Any = type(value), value
     elif (known := shapes.get(id(value))) is not None:
         return known[0]
     else:
@@ -135,11 +137,9 @@ def _content(value: Any) -> Hashable:
         return value.dtype, value.shape, value.tobytes()
     if isinstance(value, list | tuple | set):
         spend(2 * len(value))
-        if set(map(type, value)) <= {int, float, bool, str, tuple}:
-            try:
-                return type(value), frozenset(value) if isinstance(value, set) else tuple(value), hash(tuple(value)) * 0
-            except TypeError:
-                pass
+        leaves = chain.from_iterable(each if type(each) is tuple else (each,) for each in value)
+        if set(kinds := tuple(map(type, leaves))) <= {int, float, bool, str}:
+            return type(value), tuple(value), kinds
     return value if isinstance(value, range) and value else (None, id(value))
 
 

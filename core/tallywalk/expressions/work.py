@@ -42,7 +42,8 @@ current_work = _work.get
 def working(check: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Evaluate on a fresh budget. Collection is paused, as it would rescan millions of live tuples."""
     token, collecting = _work.set(Work(check)), gc.isenabled()
-    gc.disable()
+    if collecting:
+        gc.disable()
     try:
         yield
     finally:

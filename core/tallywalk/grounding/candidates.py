@@ -37,6 +37,8 @@ def rewrite_steps(to: Code, frame: Frame, slots: Sequence[int], blanks: Sequence
         result = to.run(frame)
         found = items_of(result) if isinstance(result, list | range | set | np.ndarray) else [result]
         spend(to.steps + 20 * len(found) * len(slots))
+        if not is_tuple and tuple in map(type, found) and tuple not in map(type, blanks[0].value):
+            raise SpecError("a candidate for one variable is a value, not a tuple", hint="List several in [...].")
         return [_as_tuple(each, len(slots), is_tuple) for each in found]
 
     try:  # first with the values left unknown, which is far quicker and shows up translations

@@ -60,8 +60,8 @@ def negation(term: Term) -> Term:
         return apply(choose, [condition, *map(negation, branches)])
     if operation is not_:
         return apply(all_of, term.parts())
-    if operation in OPPOSITE and not is_small(term):
-        return apply(OPPOSITE[operation], term.parts())
+    if operation in MIRRORED and (rewritten := as_logic(term)) is not term:
+        return negation(rewritten)
     return apply(not_, [term])
 
 
@@ -72,11 +72,16 @@ def as_logic(term: Term) -> Term:
         return apply(all_of if operation is and_ else any_of, term.parts())
     if operation is not_ and (inner := negation(term.parts()[0])).operation is not not_:
         return as_logic(inner)
-    if operation in MIRRORED and not is_small(term):
+    if operation and operation in MIRRORED and not is_small(term):
         left, right = term.parts()
         for extreme, bound, compare in ((left, right, operation), (right, left, MIRRORED[operation])):
             if extreme.operation in (logic.largest, logic.smallest):
                 return _bounded(extreme, compare, bound)
+            is_upper = compare in (containers.less, containers.at_most)
+            if extreme.operation is arithmetic.absolute and is_upper and bound.is_constant:
+                inner = extreme.parts()[0]
+                above = apply(MIRRORED[compare], (inner, apply(negate, [bound])))
+                return apply(all_of, (above, apply(compare, (inner, bound))))
     return term
 
 
@@ -142,15 +147,17 @@ def multiplicands(term: Term) -> list[Term]:
     if operation is divide:
         above, below = term.parts()
         is_one = above.is_constant and arithmetic.is_number(above.shape.value) and above.shape.value == 1
-        return ([] if is_one else multiplicands(above)) + [apply(divide, (1, piece)) for piece in multiplicands(below)]
-    if operation is arithmetic.sqrt and len(pieces := multiplicands(term.parts()[0])) > 1:
+        return ([] if is_one else multiplicands(above)) + [
+            apply(divide, (1, piece)) for piece in _all_multiplicands(below)
+        ]
+    if operation is arithmetic.sqrt and len(pieces := _all_multiplicands(term.parts()[0])) > 1:
         return [apply(operation, [piece]) for piece in pieces]
     if operation is arithmetic.power:
         base, exponent = term.parts()
         if base.is_constant or not is_small(exponent):
             if is_small(base) and len(pieces := summands(exponent)) > 1:
                 return [apply(operation, (base, piece)) for piece in pieces]
-        elif len(pieces := multiplicands(base)) > 1:
+        elif len(pieces := _all_multiplicands(base)) > 1:
             return [apply(operation, (piece, exponent)) for piece in pieces]
     if operation is choose and not is_small(term):
         condition, if_true, if_false = term.parts()

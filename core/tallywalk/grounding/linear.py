@@ -19,7 +19,12 @@ from tallywalk.model.factors import Array
 
 Scoped = tuple[tuple[int, ...], Array]
 TERM_STEPS = 20
+TOO_WIDE = f"in whole multiples of its finest step, this sum passes the limit of {limits.SUM_TOTAL:.1e}"
 ROUNDING = Fraction(1, 2**50)  # the relative error allowed for in an inexact number
+
+
+class PrecisionError(SpecError):
+    """The sum does not fit in 64-bit integers as precisely as it must."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +39,7 @@ class Linear:
     offset: Fraction
     unit: Fraction
     slack: Fraction
+    finest: Fraction  # the least range of one summand, before any rounding
     is_whole: bool  # whether the sum is an int, as an index must be
 
     def value(self, total: int) -> Any:
@@ -68,26 +74,29 @@ def linear(pieces: Iterable[Term], convert: Callable[[Any], Any] = _finite) -> L
     offset = Fraction(sum(counts[table] * low for table, low in lows.items()))
     values = {table: [value - lows[table] for value in each] for table, each in values.items()}
     span = sum(counts[table] * max(each) for table, each in values.items())
+    finest = min(filter(None, map(max, values.values())), default=0)
     unit = None if slack else _common_unit(values, span)
     if unit is None:
         if is_whole:
-            raise SpecError(f"this sum can pass the limit of 2 ** {limits.SUM_TOTAL.bit_length() - 1}")
+            raise PrecisionError(TOO_WIDE)
         unit = Fraction(2) ** (span.numerator.bit_length() - span.denominator.bit_length() + 3) / limits.SUM_TOTAL
+        if not slack and unit * len(uses) * 10**6 > finest:  # exact numbers must not be rounded away
+            raise PrecisionError(TOO_WIDE)
         slack += unit * len(uses)
     whole = (lambda value: value // unit.numerator) if is_whole else (lambda value: round(value / unit))
     arrays = {table: np.array(list(map(whole, each)), np.int64).reshape(table.sizes) for table, each in values.items()}
     terms, shift, top = merged((scope, arrays[table]) for scope, table in uses if scope)
-    return Linear(terms, top, offset + unit * shift, unit, slack, is_whole)
+    return Linear(terms, top, offset + unit * shift, unit, slack, Fraction(finest), is_whole)
 
 
 def _as_fractions(values: dict[Table, list[Any]], counts: dict[Table, int]) -> tuple[dict[Table, list[Any]], Fraction]:
     """The values as fractions, and a bound on the error that the inexact ones bring to the sum."""
-    fractions, slack = {}, Fraction(0)
+    fractions, slack = dict[Table, list[Any]](), Fraction(0)
     for table, each in values.items():
         known = list(map(exact, each))
         fractions[table] = [Fraction(value) if fraction is None else fraction for value, fraction in zip(each, known)]
         if None in known:
-            slack += counts[table] * max(map(abs, fractions[table])) * ROUNDING
+            slack += counts[table] * max(max(fractions[table]), -min(fractions[table])) * ROUNDING
     return fractions, slack
 
 
@@ -120,13 +129,15 @@ def merged(terms: Iterable[Scoped]) -> tuple[list[Scoped], int, int]:
     return kept, shift, top
 
 
-def combined(forms: list[Linear]) -> tuple[Tables, Array]:
-    """The terms of one total that holds each form's as a digit; and the total for each joint value, in C order."""
+def combined(digits: list[tuple[list[Scoped], int]]) -> tuple[Tables, Array]:
+    """One sum that holds these sums, each with its greatest total, in mixed radix.
+
+    Returns its terms, and for each of its totals the joint value of the digits, in C order.
+    """
     scaled, stride = [], 1
-    for form in reversed(forms):
-        products = {id(array): array for _, array in form.terms}
-        products = {key: array * stride for key, array in products.items()}
-        scaled += [(scope, products[id(array)]) for scope, array in form.terms]
-        stride *= form.top + 1
+    for terms, top in reversed(digits):
+        products = {key: array * stride for key, array in {id(array): array for _, array in terms}.items()}
+        scaled += [(scope, products[id(array)]) for scope, array in terms]
+        stride *= top + 1
     terms, shift, top = merged(scaled)
     return Tables.of(terms), np.arange(shift, shift + top + 1)

@@ -18,6 +18,7 @@ from tallywalk.expressions.tables import UndefinedError, axes_of, size_of, tabul
 from tallywalk.expressions.terms import Term, apply
 from tallywalk.expressions.work import foresee, spend
 from tallywalk.grounding import forms, sums
+from tallywalk.grounding.linear import PrecisionError
 from tallywalk.grounding.plugin_factors import bind_factor
 from tallywalk.model import Compiled, Sum
 from tallywalk.model.factors import Array
@@ -96,32 +97,33 @@ def add_constraint(pieces: Pieces, term: Term) -> None:
             pieces.log_constant += compiled.log_weight(np.zeros(0, np.int64))
     elif operation is logic.distinct and len(term.shape.parts) > 2:
         _add_distinct(pieces, term.parts())
-    elif forms.is_small(term) or not _add_structured(pieces, term):
-        _add_whole(pieces, term, log_of_truth)
+    elif forms.is_small(term):
+        _add_table(pieces, term, log_of_truth)
+    else:
+        try:
+            if not _add_structured(pieces, term):
+                _add_whole(pieces, term, log_of_truth)
+        except (UndefinedError, PrecisionError) as error:
+            _add_whole(pieces, term, log_of_truth, error)
 
 
 def _add_structured(pieces: Pieces, term: Term) -> bool:
     """Add a constraint on many variables, if it has a form that splits."""
-    is_comparison = term.operation in forms.MIRRORED
-    is_long = is_comparison and sum(len(forms.summands(side, expand=False)) for side in term.parts()) > 4
-    if not is_long and term.operation is not any_of and (cases := forms.cases(term, True)):
-        for case in cases:
-            add_constraint(pieces, case)
-        return True
-    try:
-        if is_comparison and (factor := sums.compared(term)):
-            pieces.add_sum(factor)
-            return True
-        if term.operation is choose:
-            condition, if_true, if_false = term.parts()
-            implications = [
-                apply(any_of, pair) for pair in ((forms.negation(condition), if_true), (condition, if_false))
-            ]
-            _add_split(pieces, implications, add_constraint, term, log_of_truth)
-            return True
-        return term.operation is any_of and _add_clause(pieces, forms.flattened(term, any_of), term)
-    except UndefinedError:  # it may be guarded, or compare what are not numbers
+    if term.operation is any_of:
+        return _add_clause(pieces, forms.flattened(term, any_of), term)
+    sides = term.parts() if term.operation in forms.MIRRORED else []
+    is_long = sum(len(forms.summands(side, expand=False)) for side in sides) > 4
+    if not is_long and (cases := forms.cases(term, True)):
+        _add_split(pieces, cases, add_constraint, term, log_of_truth)
+    elif factor := sums.compared(term):
+        pieces.add_sum(factor)
+    elif term.operation is choose:
+        condition, if_true, if_false = term.parts()
+        implications = [apply(any_of, pair) for pair in ((forms.negation(condition), if_true), (condition, if_false))]
+        _add_split(pieces, implications, add_constraint, term, log_of_truth)
+    else:
         return False
+    return True
 
 
 def _add_clause(pieces: Pieces, disjuncts: list[Term], term: Term) -> bool:
@@ -135,14 +137,13 @@ def _add_clause(pieces: Pieces, disjuncts: list[Term], term: Term) -> bool:
         _add_split(pieces, clauses, add_constraint, term, log_of_truth)
         return True
     if len(disjuncts) <= 3 and (cases := forms.cases(term, True)):
-        for case in cases:
-            add_constraint(pieces, case)
+        _add_split(pieces, cases, add_constraint, term, log_of_truth)
         return True
     # Of the cases of a variable index, one holds: the disjunct is true if it is true in some case.
-    while large := [(part, forms.cases(part, False)) for part in disjuncts if not forms.is_modest(part)]:
-        if not all(cases for _, cases in large):
+    while split := [(part, forms.cases(part, False)) for part in disjuncts if not forms.is_modest(part)]:
+        if not all(cases for _, cases in split):
             return False
-        disjuncts = [*filter(forms.is_modest, disjuncts), *(case for _, cases in large for case in cases)]
+        disjuncts = [*filter(forms.is_modest, disjuncts), *(case for _, cases in split for case in cases)]
     pieces.add_sum(sums.at_least_one(disjuncts))
     return True
 
@@ -159,7 +160,10 @@ def _add_distinct(pieces: Pieces, items: list[Term]) -> None:
 
 
 def add_weight(pieces: Pieces, term: Term) -> None:
-    if len(factors := forms.multiplicands(term)) > 1:
+    base: Any = term.shape.parts[0].value if term.operation is arithmetic.power else None
+    if is_number(base) and 0 < base < math.inf:
+        add_log_weight(pieces, apply(arithmetic.multiply, (arithmetic.log(base), term.parts()[1])))
+    elif len(factors := forms.multiplicands(term)) > 1:
         _add_split(pieces, factors, add_weight, term, log_of_weight)
     elif term.operation is arithmetic.exp:
         add_log_weight(pieces, term.parts()[0])
@@ -192,19 +196,16 @@ def _add_split(
         for part in parts:
             add(split, part)
     except UndefinedError as error:
-        if forms.is_small(whole) or not (factor := sums.function_of_sums(whole, log_weight)):
-            if size_of(whole) > limits.TABLE_SIZE:
-                raise error from None
-            _add_table(pieces, whole, log_weight)
-        else:
-            pieces.add_sum(factor)
+        _add_whole(pieces, whole, log_weight, error)
     else:
         pieces.add(split)
 
 
-def _add_whole(pieces: Pieces, term: Term, log_weight: LogWeight) -> None:
+def _add_whole(pieces: Pieces, term: Term, log_weight: LogWeight, why_not_split: SpecError | None = None) -> None:
     if not forms.is_small(term) and (factor := sums.function_of_sums(term, log_weight)):
         pieces.add_sum(factor)
+    elif why_not_split and size_of(term) > limits.TABLE_SIZE:
+        raise why_not_split
     else:
         _add_table(pieces, term, log_weight)
 

@@ -14,7 +14,8 @@ from tallywalk.expressions.arithmetic import is_number
 from tallywalk.expressions.compiler import Scope, Statement
 from tallywalk.expressions.loops import Frame
 from tallywalk.expressions.source import FAILURES, show
-from tallywalk.expressions.terms import Filtered, Shape, Term
+from tallywalk.expressions.symbolic import lift
+from tallywalk.expressions.terms import Filtered, Shape, Term, constant_shape
 from tallywalk.expressions.work import LimitError, spend
 from tallywalk.grounding.candidates import rewrite_steps, swap_steps
 from tallywalk.grounding.rules import HOLD, IrreversibleError, Steps, reordered, rule_of
@@ -88,7 +89,8 @@ class Bindings:
             raise SpecError(cause, mixture.place, "Add the inverse as a candidate, as in `for s in [-1, 1]`.") from None
         except SpecError as error:
             raise error.at(mixture.place) from None
-        content = rule.deltas.shape, rule.deltas.tobytes(), rule.chances.tobytes()
+        sizes = [len(self.space.blanks[variable].value) if len(rule.deltas) > 1 else 0 for variable in variables]
+        content = *sizes, rule.deltas.tobytes(), rule.chances.tobytes(), rule.log_hastings.tobytes()
         return self.rules.setdefault(content, rule)
 
 
@@ -209,10 +211,10 @@ def _steps(statement: Statement, space: Space, node: Node) -> Callable[[Frame, t
     def steps_at(frame: Frame, blanks: tuple[Shape, ...], is_tuple: bool) -> Steps:
         if len(blanks) != len(names):
             raise SpecError(f"`as` has {len(names)} names for {len(blanks)} variables", written.place)
-        values = [frame[slot] for slot in read]
+        values = [lift(frame[slot]) for slot in read]
         if Term in map(type, values):
             raise expression.error("`to` reads the state only through the names in `as`")
-        key = blanks, is_tuple, *(v if isinstance(v, int | float | str) else repr(v) for v in values)
+        key = blanks, is_tuple, *map(constant_shape, values)
         if key not in known:
             try:
                 known[key] = rewrite_steps(to, frame, slots, blanks, is_tuple)

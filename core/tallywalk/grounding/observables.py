@@ -1,7 +1,9 @@
 """Observables: numbers read off a population of states."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,18 +14,18 @@ from tallywalk.expressions.compiler import evaluate
 from tallywalk.expressions.logic import Undefined
 from tallywalk.expressions.source import FAILURES, Expression, as_spec_error, show
 from tallywalk.expressions.symbolic import lift
-from tallywalk.expressions.tables import UndefinedError, map_rows, tabulate
+from tallywalk.expressions.tables import Table, UndefinedError, map_rows, tabulate
 from tallywalk.expressions.terms import Term, constant
 from tallywalk.expressions.work import working
 from tallywalk.grounding import forms
-from tallywalk.grounding.linear import linear
+from tallywalk.grounding.linear import PrecisionError, linear
 from tallywalk.grounding.plugin_factors import bind_factor
 from tallywalk.grounding.variables import Space
 from tallywalk.model import Tables
 from tallywalk.model.factors import Array
 
 Column = Callable[[Array], list[Any]]  # from states to a plain value for each
-PARTICLES_AT_ONCE = 1024
+VALUES_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +33,15 @@ class Observable:
     name: str
     place: Place | None
     _values: Callable[[Array], Any]
+    _batch: int  # particles at once
 
     def evaluate(self, states: Array) -> Array:
         """Its value at each row of `states[particle, variable]`."""
         values = np.zeros(len(states))
-        for start in range(0, len(states), PARTICLES_AT_ONCE):
+        for start in range(0, len(states), self._batch):
             try:
                 with working():
-                    values[start : start + PARTICLES_AT_ONCE] = self._values(states[start : start + PARTICLES_AT_ONCE])
+                    values[start : start + self._batch] = self._values(states[start : start + self._batch])
             except FAILURES as error:
                 raise as_spec_error(error).at(self.place) from None
         return values
@@ -55,13 +58,14 @@ def observed_term(expression: Expression, space: Space) -> Term:
 def ground_observable(name: str, expression: Expression, space: Space) -> Observable:
     term = observed_term(expression, space)
     try:
-        if (total := _total(term)) is not None:
-            form, tables = total
-            return Observable(name, expression.place, lambda s: float(form.offset) + float(form.unit) * tables.total(s))
-        column = _column(term, {})
+        values = _sum_of_tables(term) or partial(_floats, _column(term, {}))
     except FAILURES as error:
         raise expression.error(error) from None
-    return Observable(name, expression.place, lambda states: list(map(_as_float, column(states))))
+    return Observable(name, expression.place, values, max(1, VALUES_AT_ONCE // (len(term.variables) + 64)))
+
+
+def _floats(column: Column, states: Array) -> list[float]:
+    return list(map(_as_float, column(states)))
 
 
 def _as_float(value: Any) -> float:
@@ -72,16 +76,24 @@ def _as_float(value: Any) -> float:
     return float(value)
 
 
-def _total(term: Term) -> tuple[Any, Tables] | None:
-    """The term as a sum of tables, if it is one that is defined everywhere."""
-    pieces = forms.summands(term)
-    if not all(piece.variables or piece.operation is not logic.plugin_factor for piece in pieces):
-        return None
-    try:
-        form = linear(pieces) if all(map(forms.is_modest, pieces)) else None
-    except UndefinedError:  # perhaps only at invalid states, which are never observed
-        return None
-    return form and (form, Tables.of(form.terms))
+def _sum_of_tables(term: Term) -> Callable[[Array], Array] | None:
+    """The quick way, for a sum of modest terms that are defined everywhere."""
+    arrays: dict[Table, Array] = {}
+    tables, offset = [], 0.0
+    for piece in forms.summands(term):
+        if not forms.is_modest(piece):
+            return None
+        if (table := tabulate(piece)) not in arrays:
+            try:
+                arrays[table] = np.array(table.converted(_as_float, piece)).reshape(table.sizes)
+            except UndefinedError:  # perhaps only at invalid states, which are never observed
+                return None
+        if table.mentions:
+            tables.append((table.scope(piece), arrays[table]))
+        else:
+            offset += float(arrays[table])
+    total = Tables.of(tables).total
+    return lambda states: offset + total(states)
 
 
 def _column(term: Term, known: dict[Any, Column]) -> Column:
@@ -100,8 +112,10 @@ def _new_column(term: Term, known: dict[Any, Column]) -> Column:
         if not table.mentions:
             return lambda states: table.values * len(states)
         return lambda states: [table.values[position] for position in states[:, scope[0]].tolist()]
-    if len(term.variables) > 8 and operation is arithmetic.total and (total := _total(term)) is not None:
-        form, tables = total
-        return lambda states: list(map(form.value, tables.total(states).tolist()))
+    if operation is arithmetic.total and all(map(forms.is_modest, pieces := forms.summands(term))):
+        with suppress(UndefinedError, PrecisionError):  # exactly, since the sum may be compared or be an index
+            form = linear(pieces)
+            tables = Tables.of(form.terms)
+            return lambda states: list(map(form.value, tables.total(states).tolist()))
     parts = [_column(part, known) for part in term.parts()]
     return lambda states: map_rows(operation, [part(states) for part in parts], True)[0]

@@ -18,9 +18,10 @@ from tallywalk.model.factors import Array
 
 
 def variable_order(expression: Expression, space: Space) -> Array:
-    """An item is a variable, or an index, which stands for every variable that has it."""
+    """An item is a variable, or else an index or a name, which stands for every variable that has it."""
     named: dict[Hashable, list[int]] = {}
-    for members in space.members.values():
+    for name, members in space.members.items():
+        named.setdefault(name, []).extend(term.variables[0] for term in members.values())
         for index, term in members.items():
             named.setdefault(index, []).append(term.variables[0])
     return np.argsort(

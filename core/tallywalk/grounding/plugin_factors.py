@@ -17,8 +17,8 @@ def bind_factor(call: FactorCall) -> Compiled:
     mentioned: set[int] = set()
     arguments, options = _described(call.arguments, mentioned), _described(call.options, mentioned)
     try:
-        variables, data = call.factor.bind(*arguments, **options)
-        variables = np.array(variables, np.int64).reshape(-1)
+        listed, data = call.factor.bind(*arguments, **options)
+        variables = np.array(listed, np.int64).reshape(-1)
     except SpecError:
         raise
     except Exception as error:  # a plugin may raise anything on arguments that it did not expect

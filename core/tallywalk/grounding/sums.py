@@ -14,42 +14,47 @@ from tallywalk.expressions.tables import UndefinedError, size_of, tabulate
 from tallywalk.expressions.terms import Shape, Term, apply
 from tallywalk.expressions.work import spend
 from tallywalk.grounding import forms
-from tallywalk.grounding.linear import Linear, combined, linear, merged
+from tallywalk.grounding.linear import PrecisionError, Scoped, combined, linear, merged
 from tallywalk.model import Sum, Tables
 from tallywalk.model.factors import Array
 
 
 def compared(term: Term) -> Sum | None:
-    """For `a <= b` and its kin, where both sides add up modest terms."""
-    compare, (left, right) = term.operation, term.parts()
+    """For `a <= b`, its kin and their negations, where both sides add up modest terms."""
+    is_negated = term.operation is logic.not_
+    comparison = term.parts()[0] if is_negated else term
+    if not comparison.operation or comparison.operation not in forms.OPPOSITE:
+        return None
+    compare = forms.OPPOSITE[comparison.operation] if is_negated else comparison.operation
+    left, right = comparison.parts()
     if len(left.variables) < len(right.variables):
         compare, left, right = forms.MIRRORED[compare], right, left
-    if right.is_constant and right.shape.value in (math.inf, -math.inf):
-        return Sum(Tables.of([]), 0, 0 if compare(0, right.shape.value) else -1)  # type: ignore[misc]
+    if isinstance(bound := right.shape.value, float) and math.isinf(bound):
+        return Sum(Tables.of([]), 0, 0 if compare(0, bound) else -1)
     pieces = forms.summands(apply(arithmetic.subtract, (left, right)))
-    if compare is containers.unequal or sum(bool(piece.variables) for piece in pieces) < 2:
-        return None
-    if not all(map(forms.is_modest, pieces)):
+    if compare is containers.unequal or not _is_sum(pieces):
         return None
     form = linear(pieces)
-    if form.slack:
-        _check_rounding(form, compare is containers.equal)
-    # A total within the slack of the bound is a tie.
-    least, most = (-form.offset - form.slack) / form.unit, (-form.offset + form.slack) / form.unit
-    low = {containers.greater: math.floor(most) + 1, containers.less: 0, containers.at_most: 0}
-    high = {containers.less: math.ceil(least) - 1, containers.greater: form.top, containers.at_least: form.top}
-    bounds = max(low.get(compare, math.ceil(least)), 0), min(high.get(compare, math.floor(most)), form.top)  # type: ignore[arg-type]
-    return Sum(Tables.of(form.terms), *bounds)
-
-
-def _check_rounding(form: Linear, is_equality: bool) -> None:
-    if is_equality:
+    if form.slack and compare is containers.equal:
         hint = "Use whole numbers or short decimals, or write an interval: low <= sum(...) <= high."
-        raise SpecError("this sum has inexact numbers, so it cannot be tested for equality", hint=hint)
-    smallest = min((int(array.max()) for _, array in form.terms), default=0) * form.unit
-    if form.terms and form.slack * 10**6 > max(abs(form.offset), smallest):
+        raise PrecisionError("this sum has inexact numbers, so it cannot be tested for equality", hint=hint)
+    if form.terms and form.slack * 10**6 > max(abs(form.offset), form.finest):
         hint = "Use whole numbers or short decimals, or terms closer in size."
-        raise SpecError("this sum has inexact numbers of too many sizes to compare reliably", hint=hint)
+        raise PrecisionError("this sum has inexact numbers of too many sizes to compare reliably", hint=hint)
+    # The totals that tie with the bound, which is those within the slack of it.
+    first, last = math.ceil((-form.offset - form.slack) / form.unit), math.floor((form.slack - form.offset) / form.unit)
+    low, high = {
+        containers.less: (0, first - 1),
+        containers.at_most: (0, last),
+        containers.equal: (first, last),
+        containers.at_least: (first, form.top),
+        containers.greater: (last + 1, form.top),
+    }[compare]
+    return Sum(Tables.of(form.terms), max(low, 0), min(high, form.top))
+
+
+def _is_sum(pieces: list[Term]) -> bool:
+    return sum(bool(piece.variables) for piece in pieces) > 1 and all(map(forms.is_modest, pieces))
 
 
 def at_least_one(conditions: list[Term]) -> Sum:
@@ -59,12 +64,12 @@ def at_least_one(conditions: list[Term]) -> Sum:
 
 def at_most_once_each(items: list[Term]) -> list[Sum]:
     """`all_different`: for each value, at most one item takes it."""
-    takers: dict[Hashable, list[tuple[tuple[int, ...], Array]]] = {}
+    takers: dict[Hashable, list[Scoped]] = {}
     indicators: dict[Hashable, dict[Hashable, Array]] = {}
     for item in items:
         if (table := tabulate(item)) not in indicators:
             values = table.converted(containers.hashable, item)
-            codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
+            codes = containers.positions(list(dict.fromkeys(values)))
             spend(2 * len(codes) * len(values))
             coded = np.array([codes[value] for value in values]).reshape(table.sizes)
             indicators[table] = {v: np.array(coded == code, np.int64) for v, code in codes.items() if v is not ABSENT}
@@ -84,7 +89,7 @@ class Digits:
     """Rewrites a term over many variables as one over a few stand-ins, each of which is a sum of small terms."""
 
     def __init__(self) -> None:
-        self.forms: list[Linear] = []
+        self.digits: list[tuple[list[Scoped], int]] = []  # the terms of each, and their greatest total
         self.has_sum = False
         self._stand_ins: dict[Hashable, Term | None] = {}
 
@@ -97,12 +102,11 @@ class Digits:
 
     @property
     def size(self) -> int:
-        return math.prod(form.top + 1 for form in self.forms)
+        return math.prod(top + 1 for _, top in self.digits)
 
     def _rewritten(self, term: Term) -> Term | None:
-        if len(pieces := forms.summands(term)) > 1 and all(map(forms.is_modest, pieces)):
-            if sum(bool(piece.variables) for piece in pieces) > 1 and (whole := self._sum(term, pieces)) is not None:
-                return whole
+        if _is_sum(pieces := forms.summands(term)) and (whole := self._sum(pieces)) is not None:
+            return whole
         if forms.is_small(term):
             return self._category(term)
         if (counted := _as_count(term)) is not None:
@@ -116,40 +120,38 @@ class Digits:
             parts.append(rewritten)
         return apply(term.operation, parts)
 
-    def _sum(self, term: Term, pieces: list[Term]) -> Term | None:
+    def _sum(self, pieces: list[Term]) -> Term | None:
         try:
             form = linear(pieces)
-        except UndefinedError:  # a guard around it may keep the undefined value from being needed
+        except (UndefinedError, PrecisionError):  # its parts may still do, or a guard may keep it from being needed
             return None
         if form.slack or form.top >= limits.TABLE_SIZE:
             return None
         self.has_sum = True
         spend(4 * form.top if form.is_whole else 60 * form.top)
-        # A multiple of a sum, or a sum shifted, is the same digit.
-        for number, known in enumerate(self.forms):
-            if _same_terms(known, form):
-                return self._stand_in(number, [form.value(total) for total in range(form.top + 1)])
-        self.forms.append(form)
-        return self._stand_in(len(self.forms) - 1, [form.value(total) for total in range(form.top + 1)])
+        values = [form.value(total) for total in range(form.top + 1)]
+        for number, (terms, top) in enumerate(self.digits):  # a sum scaled, shifted or negated is the same digit
+            if top == form.top and [scope for scope, _ in terms] == [scope for scope, _ in form.terms]:
+                pairs = {(id(a), id(b)): (a, b) for (_, a), (_, b) in zip(terms, form.terms)}.values()
+                if all(np.array_equal(a, b) for a, b in pairs):
+                    return _stand_in(number, values)
+                if all(np.array_equal(a, b.max() - b) for a, b in pairs):
+                    return _stand_in(number, values[::-1])
+        self.digits.append((form.terms, form.top))
+        return _stand_in(len(self.digits) - 1, values)
 
     def _category(self, term: Term) -> Term:
         table = tabulate(term)
         labels = [(type(v), v) if isinstance(v, int | float | str) else id(v) for v in table.values]
         values = dict(zip(labels, table.values))
-        codes = {label: code for code, label in enumerate(values)}
+        codes = containers.positions(list(values))
         array = np.array([codes[label] for label in labels], np.int64).reshape(table.sizes)
-        terms = [(table.scope(term), array)] if len(codes) > 1 else []
-        self.forms.append(Linear(terms, len(codes) - 1, *(0, 1, 0), True))  # type: ignore[arg-type]
-        return self._stand_in(len(self.forms) - 1, list(values.values()))
-
-    def _stand_in(self, number: int, values: list[Any]) -> Term:
-        return apply(logic.lookup, (values, Term(Shape.blank(range(len(values))), (number,))))
+        self.digits.append(([(table.scope(term), array)] if len(codes) > 1 else [], len(codes) - 1))
+        return _stand_in(len(self.digits) - 1, list(values.values()))
 
 
-def _same_terms(a: Linear, b: Linear) -> bool:
-    if a.top != b.top or len(a.terms) != len(b.terms):
-        return False
-    return all(s == t and x.tobytes() == y.tobytes() for (s, x), (t, y) in zip(a.terms, b.terms))
+def _stand_in(digit: int, values: list[Any]) -> Term:
+    return apply(logic.lookup, (values, Term(Shape.blank(range(len(values))), (digit,))))
 
 
 def _as_count(term: Term) -> Term | None:
@@ -229,7 +231,7 @@ def function_of_sums(term: Term, log_weight: Callable[[Any], float]) -> Sum | No
             return None
         hint = "It must have a value at every total between the least and the greatest. Guard it: `A if ... else B`."
         raise SpecError(error.cause, hint=hint) from None
-    terms, totals = combined([digits.forms[number] for number in table.scope(rewritten)])
+    terms, totals = combined([digits.digits[number] for number in table.scope(rewritten)])
     log_weights = log_weights.ravel()[totals]
     possible = np.flatnonzero(log_weights > -np.inf)
     if not len(possible):

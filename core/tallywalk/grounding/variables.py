@@ -105,8 +105,8 @@ def _declare(space: Space, expression: Expression) -> None:
             hint = "Write `x[i] in DOMAIN for i in ...`, or `k in DOMAIN` for a single variable."
             raise expression.error("this does not declare a variable", hint=hint)
     is_indexed = isinstance(target, ast.Subscript)
-    if name in space.params or name in statement.compiler.locals:
-        raise expression.error(f"'{name}' is already a param or a loop name", target, "Choose another name.")
+    if name in space.params:
+        raise expression.error(f"'{name}' is already a param", target, "Choose another name.")
     if name in space.symbols and isinstance(space.symbols[name], Variables) != is_indexed:
         raise expression.error(f"'{name}' is declared both with and without an index", target)
     index_code, domain_code = statement.compiler.code(index_node), statement.compiler.code(domain_node)

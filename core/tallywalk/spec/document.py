@@ -74,7 +74,7 @@ class Node:
     def expression(self) -> Expression:
         if isinstance(self.value, str):
             return Expression(self.value, self._locate)
-        return Expression(repr(self.value) if self.parts is not None else _as_python(self), lambda _: self.place)
+        return Expression(repr(self.value), lambda _: self.place)
 
     def _locate(self, offset: int) -> Place:
         """Folding and quoting only add or change blanks and marks, so match the other characters in order."""
@@ -89,10 +89,6 @@ class Node:
             else:
                 column = found + 1
         return self.place
-
-
-def _as_python(node: Node) -> str:
-    return node.text if isinstance(node.value, int) and node.text.startswith("0x") else repr(node.value)
 
 
 def parse_yaml(text: str, file: str) -> Node:
@@ -179,12 +175,11 @@ def _resolve(node: Node, in_flow: bool) -> Any:
         if in_flow and text.count("(") != text.count(")"):
             raise SpecError("YAML splits this expression at its comma", node.place, QUOTE_IT)
         return text
-    if len(text) > 4000:
-        raise SpecError("this number has more than 4,000 digits", node.place, "Write it as an expression.")
+    if len(text) > 3000:
+        raise SpecError("this number has more than 3,000 digits", node.place, "Write it as an expression.")
     if match.lastgroup in ("whole", "based"):
         return int(text, 10 if match.lastgroup == "whole" else 0)
-    value = float(text.replace(".", "") if match.lastgroup == "word" else text)
-    return value
+    return float(text.replace(".", "") if match.lastgroup == "word" else text)
 
 
 def _mapping(nodes: list[Node]) -> dict[Any, Node]:

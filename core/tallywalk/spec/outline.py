@@ -105,7 +105,8 @@ def _refuse_unused_params(own: Outline, base: Outline, outline: Outline) -> None
     if not added or not outline.defaults:
         return
     entries = own.require + own.variables + own.let + own.constraints + own.weights + own.observables + own.initial
-    used = {name for each in (*own.params.values(), *(entry.expression for entry in entries)) for name in each.names}
+    used = {name for entry in entries for name in entry.expression.names}
+    used.update(name for param in own.params.values() for name in param.names)
     others = str([node.value for key, node in own.sections.items() if key not in ("name", "description")])
     for name in added:
         if name not in used and name not in others:

@@ -1,7 +1,7 @@
 """Params: what each is defined as, and their evaluation in order."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, MappingView
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -104,7 +104,7 @@ def _plain(value: Any) -> Any:
         return {_plain(key): _plain(each) for key, each in value.items()}
     if type(value) in (list, tuple, set):
         return value if set(map(type, value)) <= {int, float, bool, str} else type(value)(map(_plain, value))
-    return _plain(list(value)) if isinstance(value, Iterator | MappingView) else value
+    return _plain(list(value)) if isinstance(value, Iterator | KeysView | ValuesView | ItemsView) else value
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:

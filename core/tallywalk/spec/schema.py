@@ -73,7 +73,7 @@ def _explain(error: Any, root: Node) -> SpecError:
     expected = " or ".join(TYPE_WORDS[kind] for kind in kinds if kind in TYPE_WORDS)
     if node.value is None:
         return SpecError(f"{where} is empty, and should be {expected}", node.key_place)
-    found = {list: "a list", dict: "a mapping"}.get(type(node.value)) or show(node.value)
+    found = show(node.value) if node.parts is None else "a list" if isinstance(node.value, list) else "a mapping"
     hint = QUOTE_IT if node.parts is not None and "string" in kinds else ""
     return SpecError(f"expected {expected} in {where}, but YAML reads this as {found}", node.place, hint)
 

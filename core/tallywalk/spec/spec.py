@@ -77,7 +77,7 @@ class Spec:
         """None, "inconclusive", or ln Z."""
         node = self.outline.sections.get("expect")
         if node is None or node.value == "inconclusive":
-            return node and node.value
+            return node.value if node else None
         if log_z := node.get("log_z"):
             return self.option(log_z, "log_z must be a number", lambda value: float(value) < math.inf, float)
         return self.option(node, "expect must be a number, 0 or more", lambda z: 0 <= z < math.inf, log_of_weight)
@@ -123,7 +123,7 @@ class Spec:
 
     def _accuracy(self, key: str) -> float | None:
         node = (section := self.outline.sections.get("accuracy")) and section.get(key)
-        return node and self.option(node, f"{key} must be between 0 and 1", lambda value: 0 < value < 1, float)
+        return self.option(node, f"{key} must be between 0 and 1", lambda v: 0 < v < 1, float) if node else None
 
     def _section(self, key: str) -> tuple[str | None, dict[str, Node], Place | None]:
         """The kind, the options, and the place of a reduction or estimator."""

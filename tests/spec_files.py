@@ -1,0 +1,39 @@
+"""Write a spec to a file, ground it, and weigh every state."""
+
+import itertools
+import tempfile
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tallywalk import SpecError
+from tallywalk.grounding import ground
+from tallywalk.spec import load_spec
+
+
+def load(text, **params):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "spec.yaml")
+        path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return load_spec(path, params)
+
+
+def grounded(text, **params):
+    return ground(load(text, **params))
+
+
+def refusal(text, **params):
+    with pytest.raises(SpecError) as caught:
+        grounded(text, **params)
+    return caught.value
+
+
+def states_of(model):
+    states = list(itertools.product(*map(range, model.sizes)))
+    return np.array(states, np.int64).reshape(len(states), model.variable_count)
+
+
+def z_of(model):
+    return float(np.exp(model.log_weights(states_of(model))).sum())
