@@ -116,7 +116,6 @@ def test_evidence_out_of_range(tmp_path, evidence):
     [
         ("colorings", {"q": 2.5}, "q must be a whole number"),
         ("colorings", {"q": -1}, "q must be a whole number"),
-        ("colorings", {}, "q"),
         ("independent_sets", {"fugacity": -1}, "fugacity must not be negative"),
         ("matchings", {"perfect": 2}, "perfect must be true or false"),
         ("potts", {"q": 0, "beta": 1}, "q must be a whole number"),

@@ -90,7 +90,7 @@ def test_files_past_a_limit_are_refused_within_2_gb_and_10_seconds(tmp_path):
     assert ["limit of" in line for line in run.stdout.splitlines()] == [True] * len(contents), run.stdout + run.stderr
 
 
-@pytest.mark.parametrize("limit", ["FILE_VERTICES", "FILE_EDGES", "FILE_BYTES"])
+@pytest.mark.parametrize("limit", ["FILE_VERTICES", "FILE_EDGES", "FILE_ROWS", "FILE_BYTES"])
 def test_limits_that_no_header_declares(refusal, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 2)
-    assert "limit of" in refusal("edgelist", "1 2\n2 3\n3 1\n")[1]
+    assert "limit of" in refusal("csv", "1,2\n2,3\n3,1\n", {"as": "graph"})[1]

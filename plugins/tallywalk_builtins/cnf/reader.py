@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tallywalk import Place, SpecError, limits
 from tallywalk_builtins.readers.lines import Lines
-from tallywalk_builtins.readers.values import DECIMAL, INTEGER, count, integer, real, shown
+from tallywalk_builtins.readers.values import DECIMAL, INTEGER, Parsed, count, integer, real, shown
 
 WEIGHT_FORM = "`c p weight LITERAL WEIGHT 0`"
 UNSUPPORTED_LINES = {
@@ -31,7 +31,8 @@ class Formula:
 def read_cnf(path: Path) -> Formula:
     clauses: list[tuple[int, ...]] = []
     literals: list[int] = []
-    known: dict[str, int] = {}  # each spelling is checked once, and clauses share its integer
+    variables = 0
+    parsed = Parsed(lambda word: _in_range(integer(word, "a literal"), variables))
     header = None
     with Lines(path) as lines:
         directives = _Directives(lines)
@@ -50,9 +51,7 @@ def read_cnf(path: Path) -> Formula:
                 raise SpecError(f"a second header; the first is on line {header.line}")
             else:
                 for word in words:
-                    if (literal := known.get(word)) is None:
-                        literal = known[word] = _in_range(integer(word, "a literal"), variables)
-                    if literal:
+                    if literal := parsed[word]:
                         literals.append(literal)
                     else:
                         clauses.append(tuple(literals))

@@ -162,7 +162,8 @@ def _graph(lines: Lines, sheet: Sheet, decimal: str | None, builder: GraphBuilde
         )
     vertices = vertices_of(label for row in sheet.rows for label in row[:2])
     builder.add_vertices(vertices.values())
-    third_column = replace(sheet, rows=[row[2:] if any(row[2:]) else [] for row in sheet.rows])
+    no_weight: list[str] = []
+    third_column = replace(sheet, rows=[row[2:] if width == 3 and row[2] else no_weight for row in sheet.rows])
     weights = _values(lines, third_column, decimal, numbers_only=True)
     for row, weight, line_number in zip(sheet.rows, weights, sheet.line_numbers):
         try:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from tallywalk import SpecError, limits
 from tallywalk_builtins.readers.graphs import GraphBuilder
 from tallywalk_builtins.readers.lines import Lines
-from tallywalk_builtins.readers.values import count, integer, number, shown
+from tallywalk_builtins.readers.values import Parsed, count, integer, number, shown
 
 if TYPE_CHECKING:
     import networkx
@@ -28,22 +28,15 @@ def _read(path: Path, loops: str, tagged: bool) -> "networkx.Graph":
         content = (words for words in lines if words[0][0] != "c")
         vertex_count, declared = _header(next(content, []), tagged)
         header = lines.place()
-        vertices = {str(vertex): vertex for vertex in range(1, vertex_count + 1)}
-        builder.add_vertices(vertices.values())
-
-        def vertex(word: str) -> int:
-            value = vertices.get(word) or integer(word, "a vertex")
-            if not 1 <= value <= vertex_count:
-                raise SpecError(f"vertex {shown(value)} is out of range: the header declares 1 to {vertex_count}")
-            return value
-
+        builder.add_vertices(range(1, vertex_count + 1))
+        vertex = Parsed(lambda word: _vertex(word, vertex_count))
         listed = 0
         for words in content:
             if (len(words) == 3 and words[0] == "e") if tagged else len(words) == 2:
-                builder.add_edge(vertex(words[-2]), vertex(words[-1]))
+                builder.add_edge(vertex[words[-2]], vertex[words[-1]])
                 listed += 1
             elif tagged and len(words) == 3 and words[0] == "n":
-                builder.graph.nodes[vertex(words[1])]["value"] = number(words[2], "a vertex's value")
+                builder.graph.nodes[vertex[words[1]]]["value"] = number(words[2], "a vertex's value")
             else:
                 expected = "`e U V`, `n V VALUE`" if tagged else "a pair `U V`"
                 raise SpecError(f"this line is not understood: expected {expected} or a comment that starts with `c`")
@@ -67,3 +60,9 @@ def _header(words: list[str], tagged: bool) -> tuple[int, int]:
         count(words[2], "the number of vertices", limits.FILE_VERTICES),
         count(words[3], "the number of edges", limits.FILE_ITEMS),
     )
+
+
+def _vertex(word: str, vertex_count: int) -> int:
+    if not 1 <= (vertex := integer(word, "a vertex")) <= vertex_count:
+        raise SpecError(f"vertex {shown(vertex)} is out of range: the header declares 1 to {vertex_count}")
+    return vertex

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 
-from tallywalk import SpecError
+from tallywalk import SpecError, limits
 from tallywalk_builtins.readers.lines import Lines
 
 DELIMITERS = ("\t", ";", ",")
@@ -64,9 +64,11 @@ def _split(lines: Lines, delimiter: str, skip: int) -> tuple[list[list[str]], li
     start = skip + 1
     try:
         for row in reader:
-            if any(cells := [cell.strip() for cell in row]):
+            if any(cells := list(map(str.strip, row))):
                 rows.append(cells)
                 line_numbers.append(start)
+                if len(rows) > limits.FILE_ROWS:
+                    raise SpecError(f"the file has more than the limit of {limits.FILE_ROWS:,} rows")
             start = skip + reader.line_num + 1
     except csv.Error as error:
         raise SpecError(f"this row is not valid CSV ({error}); check its quotes", lines.place(start)) from None

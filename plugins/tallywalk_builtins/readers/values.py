@@ -2,11 +2,15 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from tallywalk import SpecError
 
 Number = int | float
+T = TypeVar("T")
+
+REMEMBERED_WORDS = 500_000
 
 # Stricter than int() and float(), which take `1_0`, `nan` and the digits of other scripts.
 INTEGER = re.compile(r"[+-]?[0-9]{1,1000}")
@@ -37,6 +41,11 @@ def count(word: str, what: str, limit: int | None = None) -> int:
 
 def real(word: str, what: str) -> float:
     """A float, refused if it would turn into infinity or zero."""
+    try:  # the usual case, without the cost of the pattern
+        if 1e-308 <= abs(value := float(word)) <= 1e308 and len(word) < 40 and word.isascii() and "_" not in word:
+            return value
+    except ValueError:
+        pass
     if not (match := DECIMAL.fullmatch(word)):
         raise SpecError(f"{what} must be a number, not {shown(word)}")
     value = float(word)
@@ -48,6 +57,19 @@ def real(word: str, what: str) -> float:
 def number(word: str, what: str) -> Number:
     """An exact integer if it is written as one, or else a float."""
     return int(word) if INTEGER.fullmatch(word) else real(word, what)
+
+
+class Parsed(dict[str, T]):
+    """`parsed[word]` is `parse(word)`. Files repeat their words, and a look-up is far quicker than the checks."""
+
+    def __init__(self, parse: Callable[[str], T]) -> None:
+        self._parse = parse
+
+    def __missing__(self, word: str) -> T:
+        value = self._parse(word)
+        if len(self) < REMEMBERED_WORDS:
+            self[word] = value
+        return value
 
 
 def check_option(name: str, value: object, allowed: Sequence[object]) -> None:

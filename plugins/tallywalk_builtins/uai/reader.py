@@ -1,8 +1,10 @@
 """UAI models and evidence."""
 
 import math
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +14,7 @@ from numpy.typing import NDArray
 
 from tallywalk import SpecError, limits
 from tallywalk_builtins.readers.lines import Lines, Words
-from tallywalk_builtins.readers.values import count, real, shown
+from tallywalk_builtins.readers.values import Parsed, count, real, shown
 
 LARGEST_SCOPE = 32
 
@@ -42,15 +44,8 @@ def read_uai(path: Path) -> Network:
             sizes.append(_count(words, "a domain size", limits.DOMAIN_SIZE))
             if not sizes[-1]:
                 raise SpecError("a domain size must be at least 1")
-        scopes = [_scope(words, len(sizes)) for _ in range(_count(words, "the number of factors", limits.FILE_ITEMS))]
-        distinct: dict[tuple[tuple[int, ...], bytes], NDArray[np.float64]] = {}
-        factors: list[Table] = []
-        for scope in scopes:
-            shape = tuple([sizes[variable] for variable in scope])
-            entries = _entries(words, math.prod(shape), len(factors)).tobytes()
-            if (shape, entries) not in distinct:  # equal factors all count, and share one read-only array
-                distinct[shape, entries] = np.ndarray(shape, np.float64, entries)
-            factors.append(Table(scope, distinct[shape, entries]))
+        scopes = list(_scopes(words, len(sizes)))
+        factors = list(_tables(words, scopes, sizes))
         words.check_end(f"its {len(factors)} tables")
     return Network(sizes, factors)
 
@@ -73,38 +68,47 @@ def read_evidence(path: Path) -> list[tuple[int, int]]:
     return list(values.items())
 
 
-# Files repeat the same few words, and a look-up is several times quicker than the checks.
-_cached_count = lru_cache(1024)(count)
+def _count(words: Words, what: str, limit: int) -> int:
+    return count(words.take(what), what, limit)
 
 
-def _count(words: Words, what: str, limit: int | None = None) -> int:
-    return _cached_count(words.take(what), what, limit)
+def _scopes(words: Words, variable_count: int) -> Iterator[tuple[int, ...]]:
+    def variable(word: str) -> int:
+        if (value := count(word, "a variable")) >= variable_count:
+            raise SpecError(f"variable {shown(value)} is out of range: the model has 0 to {variable_count - 1}")
+        return value
+
+    lengths, variables = Parsed(lambda word: count(word, "the size of a scope", LARGEST_SCOPE)), Parsed(variable)
+    for _ in range(_count(words, "the number of factors", limits.FILE_ITEMS)):
+        length = lengths[words.take("a scope")]
+        scope = tuple(map(variables.__getitem__, islice(words.rest, length)))
+        if len(scope) < length:
+            raise SpecError("the file ends inside a scope; is it truncated?")
+        if len(set(scope)) < length:
+            raise SpecError("this scope names a variable twice")
+        yield scope
 
 
-@lru_cache(1024)
+def _tables(words: Words, scopes: list[tuple[int, ...]], sizes: list[int]) -> Iterator[Table]:
+    """Equal factors all count, and share one read-only array."""
+    lengths, entries = Parsed(lambda word: count(word, "the size of a table", limits.FILE_ITEMS)), Parsed(_entry)
+    distinct: dict[tuple[int, ...], dict[bytes, NDArray[np.float64]]] = defaultdict(dict)
+    for factor, scope in enumerate(scopes):
+        shape = tuple(map(sizes.__getitem__, scope))
+        length, needed = lengths[words.take("a table")], math.prod(shape)
+        if length != needed:
+            raise SpecError(f"the table of factor {factor} declares {length} entries, but its scope needs {needed}")
+        values = array("d", map(entries.__getitem__, islice(words.rest, length)))
+        if len(values) < length:
+            raise SpecError(f"the file ends inside the table of factor {factor}; is it truncated?")
+        content, same_shape = values.tobytes(), distinct[shape]
+        if (table := same_shape.get(content)) is None:
+            table = same_shape[content] = np.ndarray(shape, np.float64, content)
+        yield Table(scope, table)
+
+
 def _entry(word: str) -> float:
     if (value := real(word, "a table entry")) < 0:
-        raise SpecError(
-            f"a table entry must not be negative, but is {word}", hint="Entries are weights, not logarithms."
-        )
+        hint = "Entries are weights, not logarithms."
+        raise SpecError(f"a table entry must not be negative, but is {shown(word)}", hint=hint)
     return value
-
-
-def _scope(words: Words, variable_count: int) -> tuple[int, ...]:
-    size = _count(words, "the size of a scope", LARGEST_SCOPE)
-    scope = tuple([_count(words, "a variable") for _ in range(size)])
-    if scope and max(scope) >= variable_count:
-        raise SpecError(f"variable {shown(max(scope))} is out of range: the model has 0 to {variable_count - 1}")
-    if len(set(scope)) < size:
-        raise SpecError("this scope names a variable twice")
-    return scope
-
-
-def _entries(words: Words, size: int, factor: int) -> NDArray[np.float64]:
-    declared = _count(words, "the size of a table", limits.FILE_ITEMS)
-    if declared != size:
-        raise SpecError(f"the table of factor {factor} declares {declared} entries, but its scope needs {size}")
-    entries = np.fromiter(map(_entry, islice(words.rest, size)), np.float64)
-    if len(entries) < size:
-        raise SpecError(f"the file ends inside the table of factor {factor}; is it truncated?")
-    return entries
