@@ -72,6 +72,7 @@ class Backtracking:
 
     @property
     def failures(self) -> int:
+        """The leaves met since the last restart, valid states among them."""
         return int(self.tree.cells[FAILURES])
 
     @property
@@ -81,7 +82,7 @@ class Backtracking:
 
     def restart(self, order: Array, policy: int, window: int, seed: int) -> None:
         """Go back to the root, keeping the blame and what the root has ruled out."""
-        self.tree.order[:] = order
+        self.tree.order[:], self.tree.shares[:] = order, (1, 0)
         if self.tree.cells[DEPTH] > 0:
             self.tree.cells[PHASE] = RESTART
         self.tree.cells[[POSITION, FAILURES, SEED, POLICY, WINDOW_SIZE]] = 0, 0, seed, policy, window
@@ -189,8 +190,9 @@ def _plugins_allow(frames: Frames, domains: Domains) -> bool:
 def _retreat(sums: SumNetwork, domains: Domains, tree: Tree) -> None:
     """Undo the last choice and take its other branch; or for a restart, undo every choice."""
     cells, marks, restart = tree.cells, domains.marks, tree.cells[PHASE] == RESTART
-    tree.shares[DONE] += tree.shares[HERE]
-    cells[FAILURES] += 1
+    if not restart:
+        tree.shares[DONE] += tree.shares[HERE]
+        cells[FAILURES] += 1
     if cells[DEPTH] == 0:
         cells[PHASE] = FINISHED
         return

@@ -23,8 +23,10 @@ from tallywalk.structure.simplify import components
 
 DEFAULT_BUDGET = 6e10
 PLANNING_BUDGET = 5e8  # what `estimate_work` may spend
+LARGEST_ESTIMATE = 1e13
 PART_WORK = 1e5
 LINKED_VARIABLE_WORK = 4e4  # no method spends less on a variable that shares a factor with another
+NO_STATE = Count(-math.inf, "a proof that no state is valid", None)
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,11 @@ def estimate_work(model: Model) -> float:
 
     def estimate(budget: Budget) -> float:
         work = 0.0
-        for part in _parts(model, budget) or []:
-            if not _is_independent(part):
-                plan = _plan(part, 1e13, budget)
-                work += math.inf if plan is None else plan.work * (1 + _is_whole(part) * _digit_passes(part))
+        for part in _parts(model, budget)[1:]:
+            plan = _plan(part, LARGEST_ESTIMATE, budget)
+            if plan is None:
+                return math.inf
+            work += plan.work * (1 + _is_whole(part) * _digit_passes(part))
         return work + budget.spent
 
     work = Budget(PLANNING_BUDGET, Clock()).attempt(PLANNING_BUDGET, estimate)
@@ -82,12 +85,9 @@ def _digit_passes(model: Model) -> float:
     return 1 + RESIDUE_WORK / REAL_WORK * moduli_needed(np.log(model.sizes).sum() + peaks[model.tables.ids].sum())
 
 
-def _parts(model: Model, budget: Budget) -> list[Model] | None:
-    """The independent parts in normal form, starting with the lone variables. None if Z is plainly 0."""
-    form = normal_form(model, budget)
-    if form is None:
-        return None
-    model = form.model
+def _parts(model: Model, budget: Budget) -> list[Model]:
+    """The independent parts in normal form. The first holds the lone variables and the constants."""
+    model = normal_form(model, budget).model
     wide = model.tables.select(model.tables.arities > 1)
     linked = np.unique(joined([wide.variables, *(factor.terms.variables for factor in model.sums)]))
     budget.require(LINKED_VARIABLE_WORK * len(linked))
@@ -98,49 +98,41 @@ def _parts(model: Model, budget: Budget) -> list[Model] | None:
 
 def _count_parts(model: Model, budget: Budget) -> list[Count]:
     """The count of each part, stopping at one that is 0."""
-    searched = False
-
-    def is_empty() -> bool:
-        """Search the whole model, once: a part that is out of reach does not matter if another is empty."""
-        nonlocal searched
-        searched, repeat = True, searched
-        most = 0 if repeat else budget.left / 5
-        search = budget.attempt(most, partial(search_within, model, np.random.default_rng(0)))
-        return search is not None and search.exhausted
-
-    nothing = [Count(-math.inf, "a search that found no valid state and left none untried", None)]
-    parts = budget.attempt(budget.left, lambda share: [_parts(model, share)])
+    parts = budget.attempt(budget.left, partial(_parts, model))
     if parts is None:
-        if is_empty():
-            return nothing
+        if _is_proved_empty(model, budget):
+            return [NO_STATE]
         raise TooCostly
-    if parts[0] is None:
-        return [Count(-math.inf, "propagation", None)]
-    counts = []
-    for part in parts[0]:
-        if _is_independent(part):
-            count = count_independent(part, _is_whole(part))
-        else:
-            plan = _plan(part, budget.left, budget)
-            if plan is None and _has_zeros(model) and is_empty():
-                return nothing
-            count = _count_linked(part, plan, budget)
-        counts.append(count)
-        if count.log_z == -math.inf:
+    lone, *linked = parts
+    counts = [count_independent(lone, _is_whole(lone))]
+    if counts[0].log_z == -math.inf:
+        return [NO_STATE]
+    plans = [_plan(part, budget.left, budget) for part in linked]
+    # A part that is out of reach does not matter if any part is empty.
+    if None in plans and any(map(_has_zeros, linked)) and _is_proved_empty(model, budget):
+        return [NO_STATE]
+    for part, plan in sorted(zip(linked, plans), key=lambda pair: pair[1] is not None):
+        counts.append(_count_linked(part, plan, budget))
+        if counts[-1].log_z == -math.inf:
             break
     return counts
+
+
+def _is_proved_empty(model: Model, budget: Budget) -> bool:
+    search = budget.attempt(budget.left / 5, partial(search_within, model, np.random.default_rng(0)))
+    return search is not None and search.exhausted
 
 
 def _plan(model: Model, cap: float, budget: Budget) -> Convolution | Elimination | None:
     """A method whose cost is known, and at most `cap`."""
     if len(model.sums) == 1 and not model.compiled and (model.tables.arities == 1).all():
         convolution = Convolution(model)
-        return convolution if convolution.work <= min(cap, 1e13) else None
+        return convolution if convolution.work <= cap and convolution.work < math.inf else None
     return budget.attempt(budget.left / 2, partial(plan_elimination, model, cap))
 
 
 def _count_linked(model: Model, plan: Convolution | Elimination | None, budget: Budget) -> Count:
-    """Methods of unknown cost go first, on a fraction of what the plan would cost."""
+    """The methods that gain from zeros have no known cost. They go first, on a fraction of what the plan would cost."""
     whole = _is_whole(model)
 
     def sweep(share: Budget) -> Count:
@@ -150,21 +142,18 @@ def _count_linked(model: Model, plan: Convolution | Elimination | None, budget: 
         return count_by_listing(model, whole, share)
 
     spare = budget.left if plan is None else min(plan.work / 2, budget.left - plan.work)
-    constrained, count = _has_zeros(model), None
-    if not model.compiled and (constrained or model.sums or plan is None) and spare > least_sweep_work(model):
-        count = budget.attempt(0.75 * spare, sweep)
-    if count is None and (plan is None or (constrained and spare > 1e8)):
-        count = budget.attempt(budget.left if plan is None else spare / 4, listing)
+    count = None
+    if _has_zeros(model):
+        if not model.compiled and spare > least_sweep_work(model):
+            count = budget.attempt(0.75 * spare, sweep)
+        if count is None and (plan is None or spare > 1e8):
+            count = budget.attempt(budget.left if plan is None else spare / 4, listing)
     if count is not None:
         return count
     if plan is None:
         raise TooCostly
     budget.require(plan.work)
     return evaluate(plan.method, plan, whole, budget)
-
-
-def _is_independent(model: Model) -> bool:
-    return not model.sums and not model.compiled and bool((model.tables.arities == 1).all())
 
 
 def _is_whole(model: Model) -> bool:

@@ -1,10 +1,13 @@
 """Variable elimination: multiply the tables that hold a variable, sum it out, and pass the result on.
 
-A Sum takes part as a chain of tables over its running totals. The cost is known before the first product.
+A Sum takes part as a chain of tables over its running totals. The cost is known before the first product. If the
+tables would not fit in memory, a few variables are fixed to each of their joint values in turn.
 """
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -22,9 +25,19 @@ from tallywalk.structure.ordering import elimination_orders, elimination_work
 
 STEP_WORK = 2e4  # of planning and starting one product of two tables
 TABULATED_SUM = 256  # joint values up to which a Sum becomes one table
-MOST_SHUFFLES = 200
+MOST_SHUFFLES = 1000
+LARGE_TABLE = 2**16
+BYTES_AN_ENTRY = 24  # room for three residues, which is more than a real needs
 
 Strides = tuple[int, int, int]  # of an axis, in the result and in the two operands
+
+
+class Operand(NamedTuple):
+    """A table that is to be multiplied. The model's own tables have the first slots."""
+
+    entries: int
+    slot: int
+    strides: dict[int, int]  # by the rank of each variable
 
 
 class Step(NamedTuple):
@@ -38,34 +51,35 @@ class Step(NamedTuple):
 
 
 class Elimination:
-    """The steps that eliminate the variables of a model of tables in one order."""
+    """The steps that eliminate the variables of a model of tables in one order. `fixed` holds ranks in that order."""
 
     method = "variable elimination"
 
-    def __init__(self, model: Model, order: Array, budget: Budget) -> None:
-        self.arrays = (*model.tables.arrays, np.zeros(1))
-        self.steps: list[Step] = []
-        self.work = 0.0
+    def __init__(self, model: Model, order: Array, fixed: Sequence[int], budget: Budget) -> None:
         self._sizes: list[int] = model.sizes[order].tolist()
-        # The tables in a bucket, as (entries, slot, strides by variable). Variables are named by rank.
-        buckets: list[list[tuple[int, int, dict[int, int]]]] = [[] for _ in range(len(order) + 1)]
-        ranked = Tables(model.tables.starts, ranks_of(order)[model.tables.variables], model.tables.ids, self.arrays)
-        for (scope, array), slot in zip(ranked, model.tables.ids.tolist()):
-            buckets[min(scope)].append((array.size, slot, self._strides(scope)))
-        one, held = (1, len(self.arrays) - 1, dict[int, int]()), sum(array.size for array in self.arrays)
-        self.most_held = held
-        for variable, bucket in enumerate(buckets):
-            budget.spend(STEP_WORK / 2 * max(1, len(bucket) - 1))
-            bucket = [one] * (2 - len(bucket)) + sorted(bucket, key=lambda table: table[0])
-            product = bucket[0]
-            for position, table in enumerate(bucket[1:], 2):
-                summed = [variable] if position == len(bucket) and variable < len(order) else []
-                spent = sum(entries for entries, slot, _ in (product, table) if slot >= len(self.arrays))
+        self._fixed, self._steps = fixed, list[Step]()
+        self._arrays, self._ids = (*model.tables.arrays, np.zeros(1)), [*model.tables.ids.tolist(), -1]
+        ranked = replace(model.tables, variables=ranks_of(order)[model.tables.variables])
+        self._layouts = [self._strides(scope) for scope, _ in ranked] + [{}]
+        self.work, self.loads = 0.0, Counter[int]()  # by variable, the entries of the results that hold it
+        *tables, one = (self._operand(slot, layout) for slot, layout in enumerate(self._layouts))
+        buckets: dict[int, list[Operand]] = defaultdict(list)
+        for table in tables:
+            buckets[min(table.strides, default=len(order))].append(table)
+        self.most_held = held = sum(array.size for array in self._arrays)
+        for variable in range(len(order) + 1):
+            if variable in fixed:
+                continue
+            budget.spend(STEP_WORK / 2 * max(1, len(buckets[variable]) - 1))
+            product, *others = [one] * (2 - len(buckets[variable])) + sorted(buckets.pop(variable))
+            for table in others:
+                freed = sum(operand.entries for operand in (product, table) if operand.slot >= len(self._ids))
+                summed = [variable] if table is others[-1] and variable < len(order) else []
                 product = self._multiply(table, product, summed)
-                self.most_held = max(self.most_held, held + product[0])
-                held += product[0] - spent
-            if variable < len(order):
-                buckets[min(product[2], default=len(order))].append(product)
+                self.most_held = max(self.most_held, held + product.entries)
+                held += product.entries - freed
+            buckets[min(product.strides, default=len(order))].append(product)
+        self.work *= math.prod(self._sizes[variable] for variable in fixed)
 
     def _strides(self, scope: Sequence[int]) -> dict[int, int]:
         strides, stride = {}, 1
@@ -74,33 +88,44 @@ class Elimination:
             stride *= self._sizes[variable]
         return strides
 
-    def _multiply(
-        self, left: tuple[int, int, dict[int, int]], right: tuple[int, int, dict[int, int]], summed: list[int]
-    ) -> tuple[int, int, dict[int, int]]:
-        kept = sorted({*left[2], *right[2]}.difference(summed))
-        strides, entries = self._strides(kept), math.prod(self._sizes[variable] for variable in kept)
-        axes = [(self._sizes[v], (strides.get(v, 0), left[2].get(v, 0), right[2].get(v, 0))) for v in summed + kept]
-        products = entries * math.prod(self._sizes[variable] for variable in summed)
-        split, block = len(axes), 1
+    def _operand(self, slot: int, layout: dict[int, int]) -> Operand:
+        strides = {variable: stride for variable, stride in layout.items() if variable not in self._fixed}
+        return Operand(math.prod(self._sizes[variable] for variable in strides), slot, strides)
+
+    def _multiply(self, left: Operand, right: Operand, summed: list[int]) -> Operand:
+        kept = sorted({*left.strides, *right.strides}.difference(summed))
+        result = self._operand(len(self._ids) + len(self._steps), self._strides(kept))
+        axes = [
+            (self._sizes[v], (result.strides.get(v, 0), left.strides.get(v, 0), right.strides.get(v, 0)))
+            for v in summed + kept
+        ]
+        products, split, block = math.prod(size for size, _ in axes), len(axes), 1
         while split > 0 and block < max(256, math.sqrt(products)) and block * axes[split - 1][0] < 2**17:
             split -= 1
             block *= axes[split][0]
         # The summed axis turns fastest of the outer ones, so that a block of the result stays in the cache.
         outer = axes[1:split] + axes[: min(1, split)] if summed else axes[:split]
-        self.steps.append(Step(left[1], right[1], entries, tuple(outer), tuple(axes[split:])))
+        self._steps.append(Step(left.slot, right.slot, result.entries, tuple(outer), tuple(axes[split:])))
         self.work += STEP_WORK / 2 + CALL_WORK + REAL_WORK * products
-        return entries, len(self.arrays) + len(self.steps) - 1, strides
+        if result.entries > LARGE_TABLE:
+            self.loads.update(dict.fromkeys(kept, result.entries))
+        return result
 
     def __call__(self, arithmetic: Arithmetic) -> Array:
         arithmetic.hold(self.most_held)
-        offsets = lru_cache(256)(_offsets)
-        slots = {slot: arithmetic.numbers(array) for slot, array in enumerate(self.arrays)}
-        for slot, step in enumerate(self.steps, len(self.arrays)):
-            arithmetic.budget.spend(STEP_WORK / 2)
-            left, right = (slots[s] if s < len(self.arrays) else slots.pop(s) for s in (step.left, step.right))
-            out = slots[slot] = arithmetic.zeros(step.entries)
-            arithmetic.add_products(out, left, right, offsets(step.outer).T.copy(), *offsets(step.inner))
-        return out
+        offsets, numbers = lru_cache(64)(_offsets), [arithmetic.numbers(array) for array in self._arrays]
+        total, inputs = arithmetic.zeros(1), len(self._ids)
+        for values in np.ndindex(*(self._sizes[variable] for variable in self._fixed)):
+            slots = {
+                slot: numbers[array][sum(layout.get(v, 0) * value for v, value in zip(self._fixed, values)) :]
+                for slot, (array, layout) in enumerate(zip(self._ids, self._layouts))
+            }
+            for slot, step in enumerate(self._steps, inputs):
+                arithmetic.budget.spend(STEP_WORK / 2)
+                left, right = (slots[s] if s < inputs else slots.pop(s) for s in (step.left, step.right))
+                out = slots[slot] = total if step is self._steps[-1] else arithmetic.zeros(step.entries)
+                arithmetic.add_products(out, left, right, offsets(step.outer).T.copy(), *offsets(step.inner))
+        return total
 
 
 def _offsets(axes: tuple[tuple[int, Strides], ...]) -> Array:
@@ -131,10 +156,14 @@ def plan_elimination(model: Model, cap: float, budget: Budget) -> Elimination:
             break
     if best is None or least > cap:
         raise TooCostly
-    plan = Elimination(model, best, budget)
-    if plan.work > cap or 16 * plan.most_held > MEMORY:
-        raise TooCostly
-    return plan
+    fixed: list[int] = []
+    while (plan := Elimination(model, best, fixed, budget)).work <= cap:
+        if BYTES_AN_ENTRY * plan.most_held <= MEMORY:
+            return plan
+        if not plan.loads:
+            break
+        fixed = [*fixed, plan.loads.most_common(1)[0][0]]
+    raise TooCostly
 
 
 def _orders(model: Model, size: int) -> Iterator[tuple[float, Array]]:

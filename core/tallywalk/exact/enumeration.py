@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tallywalk.exact.arithmetic import Count, are_whole, whole_weights
-from tallywalk.exact.backtracking import Backtracking
+from tallywalk.exact.backtracking import RANDOM, WINDOW, Backtracking
 from tallywalk.exact.budget import Budget, TooCostly
 from tallywalk.exact.normal_form import reading_work
 from tallywalk.exact.plugin_factors import call_work
@@ -13,6 +13,8 @@ from tallywalk.model import Model
 from tallywalk.model.factors import Array
 
 BATCH_WORK = 3e7
+FIRST_LEAVES = 200
+TRIAL_SHARE = 0.005  # of the budget, spent before the size of the tree is judged
 PATIENCE = 50  # give up when the share done suggests so many times the budget
 
 
@@ -34,9 +36,10 @@ def count_by_listing(model: Model, whole: bool, budget: Budget) -> Count:
         rows += list(search.plugins.log_weights(states))
         return np.array(rows, np.float64).reshape(len(rows), len(states))
 
-    log_z, total, allowance = -math.inf, 0, budget.left
+    log_z, total, began, probed = -math.inf, 0, budget.spent, False
+    allowance, leaves = budget.left, FIRST_LEAVES
     while not search.finished:
-        states = search.advance(budget)
+        states = search.advance(budget, leaves)
         if len(states):
             budget.record(2e4 + 5e3 * columns + state_work * len(states))
             log_weights = factor_log_weights(states)
@@ -44,7 +47,23 @@ def count_by_listing(model: Model, whole: bool, budget: Budget) -> Count:
             whole = whole and are_whole(log_weights[len(tables) + len(sums) :])
             if whole:
                 total += int(whole_weights(log_weights).astype(object).prod(axis=0).sum())
-        spent = allowance - budget.left
-        if spent > allowance / PATIENCE and spent > PATIENCE * allowance * search.share_done and not search.finished:
-            raise TooCostly
+        spent, leaves = budget.spent - began, 2 * search.failures + FIRST_LEAVES
+        if spent > TRIAL_SHARE * allowance and not search.finished:
+            if spent > PATIENCE * allowance * search.share_done:
+                raise TooCostly
+            if not probed and search.failures > FIRST_LEAVES:
+                budget.require(spent / search.failures * _guess_leaves(model, spent, budget) / 2)
+                probed = True
     return Count(log_z, "backtracking", (lambda _: total) if whole else None)
+
+
+def _guess_leaves(model: Model, work: float, budget: Budget) -> float:
+    """Knuth's estimate: the mean, over random dives, of 1 / the chance of the dive. It is more often low than high."""
+    search, rng = Backtracking(model, 1), np.random.default_rng(0)
+    until, guesses = budget.spent + work, list[float]()
+    while budget.spent < until and not search.finished:
+        search.restart(search.tree.order, RANDOM, WINDOW, int(rng.integers(2**62)))
+        while not search.failures:
+            search.advance(budget, 1)
+        guesses.append(1 / max(search.share_done, 1e-100))
+    return sum(guesses) / len(guesses)

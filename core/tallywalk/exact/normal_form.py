@@ -8,7 +8,7 @@
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,12 +16,13 @@ import numpy as np
 
 from tallywalk.exact.budget import Budget
 from tallywalk.exact.plugin_factors import PluginFactors, call_work
-from tallywalk.model import Compiled, Model, Sum, Tables
+from tallywalk.model import Model, Sum, Tables
 from tallywalk.model.factors import Array, starts_of
 from tallywalk.structure.flat import joined, owners
 from tallywalk.structure.simplify import lift_terms, possible_literals
 
 Table = tuple[Sequence[int], Array]
+OBJECT_WORK = 1e4  # of handling one array, term or factor in Python
 TABULATED_COMPILED = 4096  # joint values up to which a Compiled factor becomes a table
 
 
@@ -30,17 +31,21 @@ class NormalForm(NamedTuple):
     old_values: Array  # by literal of `model`: the value's position in the original domain
 
 
+EMPTY = NormalForm(Model(np.ones(1, np.int64), Tables.of([((0,), np.array([-np.inf]))])), np.zeros(1, np.int64))
+
+
 def reading_work(model: Model) -> float:
     """The work of a few passes over the whole model, as for propagation."""
     terms = [factor.terms for factor in model.sums]
     entries = sum(array.size for array in model.tables.arrays) + sum(model.sizes[t.variables].sum() for t in terms)
     wide_terms = sum(len(t) for t in terms if len(t.variables) > len(t))
     objects = len(model.tables.arrays) + len(terms) + len(model.compiled) + wide_terms
-    return float(1e4 * objects + 150 * len(model.tables.variables) + 60 * (entries + model.sizes.sum()))
+    return float(OBJECT_WORK * objects + 150 * len(model.tables.variables) + 60 * (entries + model.sizes.sum()))
 
 
 def lifted(model: Model, budget: Budget) -> Model:
     """`lift_terms`, paid for together with reading the result."""
+    budget.require(OBJECT_WORK * (len(model.sums) + len(model.tables.arrays)))
     wide = {id(array): array for factor in model.sums for array in factor.terms.arrays if array.ndim > 1}
     budget.spend(reading_work(model) + sum(30 * array.size for array in wide.values()))
     entries = sum(array.size * len(np.unique(array)) for array in wide.values())
@@ -49,13 +54,14 @@ def lifted(model: Model, budget: Budget) -> Model:
     return lift_terms(model)
 
 
-def normal_form(model: Model, budget: Budget) -> NormalForm | None:
-    """None if Z is plainly 0."""
-    budget.require(1e4 * sum(len(factor.terms) for factor in model.sums))
+def normal_form(model: Model, budget: Budget) -> NormalForm:
+    """Where Z is plainly 0, this is EMPTY."""
+    budget.require(OBJECT_WORK * len(model.sums))
+    budget.require(OBJECT_WORK * sum(len(factor.terms) for factor in model.sums))
     model = _tabulate_small_compiled(lifted(model, budget), budget)
     possible = possible_literals(model)
     if possible is None:
-        return None
+        return EMPTY
     variable_of, starts = owners(model.sizes), starts_of(model.sizes)
     kept = possible | np.isin(variable_of, joined(factor.variables for factor in model.compiled))
     sizes = np.bincount(variable_of[kept], minlength=model.variable_count)
@@ -83,15 +89,15 @@ def normal_form(model: Model, budget: Budget) -> NormalForm | None:
         if isinstance(simple, Sum):
             sums.append(simple)
         elif (simple[1] == -np.inf).all():
-            return None
+            return EMPTY
         else:
             tables.append(simple)
-    every_table = without_ones(model.tables.select(~touched) + Tables.of(tables))
+    every_table = _without_ones(model.tables.select(~touched) + Tables.of(tables))
     old_values = np.append((np.arange(len(kept)) - starts[variable_of])[kept], 0)
     return NormalForm(Model(np.append(sizes, 1), every_table, tuple(sums), model.compiled), old_values)
 
 
-def without_ones(tables: Tables) -> Tables:
+def _without_ones(tables: Tables) -> Tables:
     return tables.select(np.array([array.any() for array in tables.arrays], bool)[tables.ids])
 
 
@@ -117,20 +123,17 @@ def _normal_sum(factor: Sum, terms: list[Table], constant: tuple[int]) -> Sum | 
 
 
 def _tabulate_small_compiled(model: Model, budget: Budget) -> Model:
-    def is_small(factor: Compiled) -> bool:
-        return (
-            0 < len(factor.variables) <= 12 and math.prod(model.sizes[factor.variables].tolist()) <= TABULATED_COMPILED
-        )
-
-    def tables() -> Iterator[Table]:
-        for factor in filter(is_small, model.compiled):
-            shape = model.sizes[factor.variables].tolist()
-            budget.spend(2e5 + math.prod(shape) * call_work(factor))
-            local = PluginFactors([replace(factor, variables=np.arange(len(shape)))])
-            states = np.indices(shape).reshape(len(shape), -1).T
-            yield factor.variables.tolist(), local.log_weights(states).reshape(shape)
-
-    if not model.compiled:
-        return model
-    rest = tuple(factor for factor in model.compiled if not is_small(factor))
-    return replace(model, tables=model.tables + Tables.of(tables()), compiled=rest)
+    tables, rest, log_constant = [], [], model.log_constant
+    for factor in model.compiled:
+        shape = model.sizes[factor.variables].tolist()
+        if len(shape) > math.log2(TABULATED_COMPILED) or math.prod(shape) > TABULATED_COMPILED:
+            rest.append(factor)
+            continue
+        budget.spend(2e5 + math.prod(shape) * call_work(factor))
+        local = PluginFactors([replace(factor, variables=np.arange(len(shape)))])
+        log_weights = local.log_weights(np.indices(shape).reshape(len(shape), math.prod(shape)).T).reshape(shape)
+        if shape:
+            tables.append((factor.variables.tolist(), log_weights))
+        else:
+            log_constant += float(log_weights)
+    return replace(model, tables=model.tables + Tables.of(tables), compiled=tuple(rest), log_constant=log_constant)

@@ -8,8 +8,7 @@ from tallywalk.model import Model
 from tallywalk.model.factors import Array, starts_of
 from tallywalk.structure.network import tables_with_zeros
 
-CLAUSE_WORK = 2e3
-MOST_CLAUSES = 4e6
+CLAUSE_WORK, CLAUSE_BYTES = 2e3, 250
 PROPAGATION_WORK, CONFLICT_WORK = 100, 1.5e4
 PROPAGATIONS_A_CALL, CONFLICTS_A_CALL = 300_000, 1000
 
@@ -24,7 +23,7 @@ class Solver:
         zeros = np.array([np.isinf(array).sum() for array in tables.arrays], np.int64)[tables.ids].sum()
         edges = sum((layer.before + 8) * len(set(layer.shifts.tolist())) for chain in chains for layer in chain)
         clauses = float(zeros) + edges + 3 * model.sizes.sum() + 3 * len(tables)
-        budget.require(CLAUSE_WORK * clauses if clauses < MOST_CLAUSES else np.inf)
+        budget.require(CLAUSE_WORK * clauses, CLAUSE_BYTES * clauses)
         from pysat.solvers import Glucose4
 
         self.solver, self.budget, self.starts = Glucose4(), budget, starts_of(model.sizes)

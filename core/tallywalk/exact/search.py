@@ -13,7 +13,7 @@ import numpy as np
 from tallywalk.clock import Clock
 from tallywalk.exact.backtracking import HIGHEST, LOWEST, RANDOM, WINDOW, Backtracking
 from tallywalk.exact.budget import Budget
-from tallywalk.exact.normal_form import lifted, normal_form
+from tallywalk.exact.normal_form import EMPTY, lifted, normal_form
 from tallywalk.exact.refutation import has_crowded_clique, is_refuted
 from tallywalk.exact.satisfiability import Solver
 from tallywalk.model import Model
@@ -52,11 +52,10 @@ def search_within(model: Model, rng: np.random.Generator, budget: Budget) -> Sea
 def _search_hard(model: Model, runs: "Restarts", rng: np.random.Generator, budget: Budget) -> Search:
     if budget.attempt(budget.left / 4, partial(has_crowded_clique, model)):
         return Search(exhausted=True)
-    forms = budget.attempt(budget.left / 4, lambda share: [normal_form(model, share)])
-    form, solver = forms[0] if forms else None, None
-    if forms and (form is None or budget.attempt(budget.left / 2, partial(is_refuted, form.model))):
-        return Search(exhausted=True)
+    form, solver = budget.attempt(budget.left / 4, partial(normal_form, model)), None
     if form is not None:
+        if form is EMPTY or budget.attempt(budget.left / 2, partial(is_refuted, form.model)):
+            return Search(exhausted=True)
         solver = budget.attempt(budget.left / 3, partial(Solver, form.model, rng))
     while True:
         turn = max(FIRST_WORK, budget.spent / 2)
