@@ -25,6 +25,7 @@ _HOMES = {
 __all__ = [
     "UNSET",
     "Factor",
+    "Inconclusive",
     "KernelData",
     "Maybe",
     "Model",

@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tallywalk import counting
 from tallywalk.clock import Clock, Progress
@@ -11,6 +11,9 @@ from tallywalk.model import Model
 from tallywalk.options import TIME_LIMIT, CountOptions
 from tallywalk.result import Result
 from tallywalk.spec import Spec, builtin_spec, load_spec
+
+if TYPE_CHECKING:
+    from tallywalk.analysis.explain import Explanation
 
 
 def load(path: str | PathLike[str], /, **params: Any) -> "Problem":
@@ -47,6 +50,12 @@ class Problem:
     def check(self) -> None:
         """Raise `SpecError` if anything is wrong with the spec."""
         self.ground()
+
+    def explain(self, **options: Any) -> "Explanation":
+        """What the spec compiles to, and how `count` would go about it."""
+        from tallywalk.analysis.explain import explain
+
+        return explain(self, **options)
 
     def count(self, *, progress: Progress | None = None, **options: Any) -> Result:
         """Estimate Z. The options are the fields of `CountOptions`, named as on the command line."""

@@ -1,4 +1,4 @@
-"""The one error that bad input raises, and the place it points to."""
+"""The two errors that callers see, and the place that bad input points to."""
 
 from dataclasses import dataclass
 
@@ -41,3 +41,7 @@ class SpecError(Exception):
     def __str__(self) -> str:
         lines = [f"{self.place}: {self.cause}", *self.place.quote()] if self.place else [self.cause]
         return "\n".join([*lines, self.hint] if self.hint else lines)
+
+
+class Inconclusive(Exception):
+    """The input is fine, but there is no answer that can be trusted. The message says why."""

@@ -1,0 +1,1 @@
+"""Measurements of speed and of coverage. Run one with `python -m benchmarks.NAME`."""
