@@ -1,0 +1,43 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from tallywalk.options import CHAINS, DELTA, DEVICES, EPSILON, ESTIMATORS
+
+SpecPath = Annotated[Path, Argument(metavar="SPEC", help="A YAML spec, or a .cnf or .uai file.", readable=False)]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Replace a param of the spec. May be repeated.")
+]
+Epsilon = Annotated[
+    float | None, Option("--epsilon", help=f"The relative error to aim for.  [default: the spec's, or {EPSILON}]")
+]
+Delta = Annotated[float | None, Option("--delta", help=f"The chance of missing it.  [default: the spec's, or {DELTA}]")]
+Seed = Annotated[int | None, Option("--seed", metavar="N", help="The same seed gives the same result.")]
+ReductionName = Annotated[
+    str | None,
+    Option(
+        "--reduction", metavar="KIND", help="auto, add_constraints, add_variables, pin, anneal, vary, or a plugin's."
+    ),
+]
+Chain = Annotated[str | None, Option("--chain", metavar="|".join(CHAINS), help="The Markov chain.")]
+Estimator = Annotated[str | None, Option("--estimator", metavar="KIND", help=f"{', '.join(ESTIMATORS)}.")]
+Certify = Annotated[bool, Option("--certify", help="Answer with a theorem behind it, or say why there is none.")]
+TimeLimit = Annotated[float, Option("--time-limit", metavar="SECONDS", help="Then stop, and print what is known.")]
+Jobs = Annotated[int | None, Option("--jobs", metavar="N", help="Cores to use.  [default: all]")]
+Device = Annotated[str, Option("--device", metavar="|".join(DEVICES), help="Where the particles move.")]
+Curve = Annotated[
+    str | None, Option("--curve", metavar="PARAM", help="Also give ln Z along this param, from 0 to its value.")
+]
+Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Spread the work over a Dask cluster.")]
+Plot = Annotated[Path | None, Option("--plot", metavar="FILE", help="Draw a picture, as .png or .svg.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+
+
+def params_of(settings: list[str] | None) -> dict[str, Any]:
+    """The params that `--set` gives. Of two values for one name, the later counts."""
+    from tallywalk.spec import parse_setting
+
+    return dict(map(parse_setting, settings or ()))
