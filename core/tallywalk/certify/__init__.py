@@ -1,0 +1,1 @@
+"""Counts and samples whose error is bounded by a theorem."""
