@@ -1,6 +1,7 @@
 """The exit statuses, and the errors that lead to them."""
 
 import functools
+import os
 import sys
 from collections.abc import Callable
 
@@ -11,21 +12,36 @@ from tallywalk.errors import SpecError
 FAILURES = 1
 BAD_INPUT = 2
 INCONCLUSIVE = 3
+CLOSED_PIPE = 141  # what a shell reports for any program that outlives its reader
 
 
-def refusing(command: Callable[..., None]) -> Callable[..., None]:
-    """The command, with bad input ending in a message and exit status 2."""
+def without_tracebacks(command: Callable[..., None]) -> Callable[..., None]:
+    """The command, with each trouble that is not a bug ending in a message and its exit status."""
 
     @functools.wraps(command)
     def run(**arguments: object) -> None:
         try:
-            command(**arguments)
-        except (SpecError, MemoryError) as error:
-            print(complaint(error), file=sys.stderr)
+            try:
+                command(**arguments)
+            finally:
+                sys.stdout.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again as it exits
+            raise typer.Exit(CLOSED_PIPE) from None
+        except (SpecError, MemoryError, OSError) as error:
+            tell(complaint(error))
             raise typer.Exit(BAD_INPUT) from None
+        except KeyboardInterrupt:
+            tell("Interrupted.")
+            raise typer.Exit(INCONCLUSIVE) from None
 
     return run
 
 
-def complaint(error: SpecError | MemoryError) -> str:
-    return str(error) if isinstance(error, SpecError) else "out of memory: this problem is too large for this machine"
+def complaint(error: Exception) -> str:
+    return "out of memory: the problem is too large for this machine" if isinstance(error, MemoryError) else str(error)
+
+
+def tell(message: object) -> None:
+    """Standard error is for whatever is not a result."""
+    print(message, file=sys.stderr, flush=True)

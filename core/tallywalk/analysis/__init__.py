@@ -1,0 +1,1 @@
+"""Looking at a chain and its target: samples, diagnoses, optima and pictures."""

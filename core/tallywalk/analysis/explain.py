@@ -1,0 +1,234 @@
+"""What a spec compiles to, and how `count` would go about it. The pilots are the ones that `count` runs."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from tallywalk.analysis.inventory import chain_lines, factor_lines, variable_lines
+from tallywalk.clock import Clock, Progress, Stopped
+from tallywalk.counting import open_job
+from tallywalk.errors import Inconclusive, SpecError
+from tallywalk.estimators.job import Job
+from tallywalk.estimators.pilot import Pilot
+from tallywalk.estimators.race import Race
+from tallywalk.estimators.shortcuts import Shortcuts, Solved
+from tallywalk.exact import DEFAULT_BUDGET, Exact, estimate_work
+from tallywalk.expressions.source import show
+from tallywalk.model import Model
+from tallywalk.options import TIME_LIMIT, CountOptions, chosen_seed
+from tallywalk.reductions.context import Context
+from tallywalk.reductions.routes import FORWARD
+from tallywalk.registry import registry
+from tallywalk.structure.simplify import components
+from tallywalk.wording import counted, table
+
+if TYPE_CHECKING:
+    from tallywalk.api import Problem
+
+WORK_PER_SECOND = 1e9
+QUICK_WORK = 5e9  # of an exact count
+PILOT_BUDGET = 1e10
+IDLE_PILOT_BUDGET = 2e8  # where the answer is exact, and the pilots are only for show
+SHOWN_STAGES = 4  # at each end
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One route's pilot runs: the variance of a replica's ln Z, and the seconds that a main run would take."""
+
+    route: str
+    variance: float
+    seconds: float
+    verdict: str
+
+
+@dataclass(frozen=True)
+class Method:
+    """How `count` would work. `chain` is None where no chain would run."""
+
+    summary: tuple[str, ...]
+    chain: str | None = None
+    stages: Sequence[str] = ()
+    trials: tuple[Trial, ...] = ()
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """`exact_work` is about the nanoseconds that `exact` needs, or inf where that cannot be foreseen."""
+
+    name: str
+    variables: tuple[str, ...]
+    factors: tuple[str, ...]
+    chain: tuple[str, ...]
+    method: Method
+    exact_work: float
+
+    def __str__(self) -> str:
+        sections = {
+            "Variables": self.variables,
+            "Factors": self.factors,
+            "Chain": self.chain,
+            "Method": (*self.method.summary, *_trial_lines(self.method.trials)),
+            "Stages": _stage_lines(self.method.stages),
+            "Exact counting": (exact_outlook(self.exact_work),),
+        }
+        blocks = ("\n  ".join([title, *lines]) for title, lines in sections.items() if lines)
+        return "\n\n".join([self.name, *blocks])
+
+
+def explain(
+    problem: "Problem",
+    *,
+    seed: int | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    reduction: str | None = None,
+    chain: str | None = None,
+    time_limit: float = TIME_LIMIT,
+    progress: Progress | None = None,
+) -> Explanation:
+    """If time runs out during the pilots, they are shown as they stand. Before that, it raises `Inconclusive`."""
+    options = CountOptions(epsilon, delta, chosen_seed(seed), reduction, chain, time_limit=time_limit)
+    clock = Clock(time_limit, progress)
+    try:
+        grounded = problem.ground(clock)
+        exact_work = estimate_work(grounded.model)
+        with open_job(problem.spec, grounded, options, clock) as job:
+            method = _forward(job) if job.reduction in FORWARD else _declared(job)
+    except Stopped as stop:
+        raise Inconclusive(str(stop)) from None
+    moves = chain_lines(grounded.model, job.context.proposal, method.chain)
+    return Explanation(
+        problem.spec.name, variable_lines(grounded.model), factor_lines(grounded), moves, method, exact_work
+    )
+
+
+def exact_outlook(work: float) -> str:
+    if work == math.inf:
+        return "No exact method of known cost is within reach. `exact` may still succeed if few states are valid."
+    if work > DEFAULT_BUDGET:
+        return f"`exact` would probably refuse: it needs {_duration(work / WORK_PER_SECOND)}."
+    verdict = "would be quick" if work <= QUICK_WORK else "is within reach"
+    return f"`exact` {verdict}: {_duration(work / WORK_PER_SECOND)}."
+
+
+def _declared(job: Job) -> Method:
+    """A reduction whose stages the spec or a plugin lays down, so that there is nothing to race."""
+    choice, model, chain = job.spec.reduction, job.context.model, job.context.proposal.chain or "gibbs"
+    options = choice.options if choice.kind == job.reduction else {}
+    if job.reduction == "pin":
+        order = "the compiler's" if job.context.variable_order is None else "the spec's"
+        summary = f"variables are fixed one by one, in {order} order"
+        stages = [f"fix variable {number + 1}" for number in range(model.variable_count)]
+    elif job.reduction == "vary":
+        if not options:
+            raise SpecError("vary needs 'param' and 'values'", hint="Give them under `reduction` in the spec.")
+        summary = f"{options['param']} takes each of its values in turn"
+        stages = [f"{options['param']} = {show(value)}" for value in options["values"]]
+    else:
+        reductions = registry().reductions
+        summary = f"the plugin {reductions.owner(job.reduction)!r} supplies a path of models"
+        earlier = reductions[job.reduction].stages(model, options)
+        stages = [counted(stage.factor_count, "factor") for stage in (*earlier, model)]
+    return Method((f"{job.reduction}: {summary}.", *_estimator_lines(job)), chain, stages)
+
+
+def _forward(job: Job) -> Method:
+    context, lines = job.context, _estimator_lines(job)
+    if not context.model.variable_count or context.lifted.log_constant == -math.inf:
+        return Method(("`count` would answer exactly: there is nothing to sample.",))
+    if job.estimator == "naive":
+        return Method(lines)
+    shortcuts = Shortcuts(context, job.names_method)
+    exact = None if job.names_method else _solution(shortcuts.attempt)
+    if not (exact or job.names_method or job.observables) and len(parts := _parts(context.model)) > 1:
+        context = replace(context, model=max(parts, key=lambda part: part.factor_count))
+        shortcuts = Shortcuts(context, only_zero=False)
+        lines += (f"The model has {len(parts):,} independent parts, counted apart. What follows is for the largest.",)
+    method, exact = _race(job, context, shortcuts, exact)
+    if exact:
+        after = " It would still sample, for the observables." if job.observables else ""
+        lines += (f"`count` would answer exactly, by {exact.method}.{after}",)
+    return replace(method, summary=(*lines, *method.summary))
+
+
+def _parts(model: Model) -> list[Model]:
+    return [part for _, part in components(model)]
+
+
+def _estimator_lines(job: Job) -> tuple[str, ...]:
+    ways = {
+        "independent": "fresh samples for the ratio of each stage, then a median",
+        "naive": "plain Monte Carlo over all assignments, with no chain and no stages",
+    }
+    return (f"The estimator is {job.estimator}: {ways[job.estimator]}.",) if job.estimator in ways else ()
+
+
+def _solution(attempt: Callable[[], None]) -> Exact | None:
+    try:
+        attempt()
+    except Solved as solved:
+        return solved.exact
+    return None
+
+
+def _race(job: Job, context: Context, shortcuts: Shortcuts, exact: Exact | None) -> tuple[Method, Exact | None]:
+    """The pilots, and the exact answer if one was known or turned up among them."""
+    if exact and exact.log_z == -math.inf:
+        return Method(()), exact
+    race, ending = Race(context, job.runner, job.reduction, job.epsilon, job.delta), "`count` would keep trying"
+    try:
+        race.run(IDLE_PILOT_BUDGET) if exact else race.run(PILOT_BUDGET, shortcuts)
+    except Solved as solved:
+        exact = solved.exact
+    except (Stopped, KeyboardInterrupt) as stop:
+        ending = str(stop) or "interrupted"
+    leader = race.leader()
+    trials = tuple(_trial(race, pilot, leader) for pilot in race.pilots)
+    aim = f"epsilon {job.epsilon:g}, delta {job.delta:g}, seed {context.seed}"
+    if leader is None:
+        return Method((f"No route was steady enough in these pilots ({aim}): {ending}.",), trials=trials), exact
+    opening = "If it sampled, it would take" if exact else f"{job.reduction} chose"
+    summary = f"{opening} {leader.name}.", f"Of the routes with steady pilots, it costs least at {aim}."
+    schedule = leader.route.schedule(leader.effort)
+    return Method(summary, schedule.chain, tuple(schedule.labels), trials), exact
+
+
+def _trial(race: Race, pilot: Pilot, leader: Pilot | None) -> Trial:
+    if pilot is leader:
+        verdict = "chosen"
+    elif pilot.refutations:
+        verdict = "refuted: below another route"
+    elif pilot.settled:
+        verdict = "costs more"
+    elif pilot.exhausted:
+        verdict = "too large"
+    elif not pilot.effort:
+        verdict = "not tried"
+    else:
+        verdict = "too noisy so far" if math.isfinite(pilot.variance) else "too few solutions seen"
+    return Trial(pilot.name, pilot.variance, race.cost(pilot) / WORK_PER_SECOND, verdict)
+
+
+def _trial_lines(trials: Sequence[Trial]) -> list[str]:
+    rows = [
+        (trial.verdict, f"{trial.variance:.2g}", _duration(trial.seconds), trial.route)
+        if math.isfinite(trial.variance)
+        else (trial.verdict, "-", "-", trial.route)
+        for trial in trials
+    ]
+    return table([("verdict", "variance", "cost on one core", "route"), *rows]) if rows else []
+
+
+def _stage_lines(stages: Sequence[str]) -> list[str]:
+    rows = [(f"{number:,}", label) for number, label in enumerate(stages, 1)]
+    if len(rows) > 2 * SHOWN_STAGES + 1:
+        rows[SHOWN_STAGES:-SHOWN_STAGES] = [("...", "")]
+    return [f"Z is a product of {counted(len(stages), 'ratio')}.", *table(rows)] if rows else []
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 0.01:
+        return "under 0.01 s"
+    return f"about {seconds:.2g} s" if seconds < 10 else f"about {float(f'{seconds:.2g}'):,.0f} s"

@@ -1,0 +1,55 @@
+"""What standard error shows during a run: a progress bar, and a word when Numba has to compile."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+from tallywalk.cli.exits import tell
+from tallywalk.clock import Progress
+
+COMPILING = "Tallywalk is compiling code for its first use. Later runs will find it in the cache."
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress | None]:
+    """A callback that draws the bar, or None if standard error is not a terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("loading", total=None)
+
+        def report(activity: str, fraction: float | None) -> None:
+            # `update` cannot take a total away, and a bar that reaches its total stops its timer.
+            bar.tasks[0].total = None if fraction is None else 1.0
+            bar.update(task, description=activity, completed=min(fraction or 0.0, 0.99))
+
+        yield report
+
+
+def compile_notice() -> AbstractContextManager[Any]:
+    """Says once that compiling has begun. Numba sends no such event for code that it finds in its cache."""
+    from numba.core import event
+
+    class Notice(event.Listener):
+        given = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.given:
+                self.given = True
+                tell(COMPILING)
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    return event.install_listener("numba:compile", Notice())

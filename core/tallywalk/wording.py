@@ -1,0 +1,126 @@
+"""A Result in plain words."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from tallywalk.result import Average, CurvePoint, Result, decimal_text
+
+SHORT_INTEGER = 15  # digits that can be taken in at a glance
+CLAIMS = {
+    "exact": "Z itself was computed, with no sampling error.",
+    "certified": "A theorem puts Z in this interval with probability at least {level}.",
+    "empirical": "The interval comes from the spread of independent runs. It is evidence, not a proof.",
+}
+
+
+def describe(result: Result) -> str:
+    """The answer, what kind of claim it is, and whatever else the run found."""
+    level = f"{100 * (1 - (result.delta or 0)):.10g}%"
+    blocks = [
+        _answer(result, level) if result.status == "ok" else _inconclusive(result, level),
+        _observables(result.observables, level),
+        _curve(result.curve or ()),
+        [*(f"Note: {note}" for note in result.notes), _what_ran(result)],
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def table(rows: Iterable[Sequence[str]]) -> list[str]:
+    """Indented lines, with the cells in columns."""
+    rows = list(rows)
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _answer(result: Result, level: str) -> list[str]:
+    lines = _exact(result) if result.guarantee == "exact" else _estimate(result, "Z is about", level)
+    if result.guarantee:
+        lines.append(f"Guarantee: {result.guarantee}. {CLAIMS[result.guarantee].format(level=level)}")
+    return lines + _method(result)
+
+
+def _inconclusive(result: Result, level: str) -> list[str]:
+    lines = [f"Inconclusive: {(result.reason or 'no reason was given').rstrip('.')}."]
+    if result.log_z is not None and math.isfinite(result.log_z):
+        return [*lines, *_estimate(result, "With no guarantee, the estimate of Z is", level), *_method(result)]
+    bounds = [
+        f"at {side} {decimal_text(end)} (ln Z {sign} {end:.4f})"
+        for side, sign, end in zip(("least", "most"), (">=", "<="), result.interval)
+        if end is not None and math.isfinite(end)
+    ]
+    if bounds:
+        lines.append(f"There is no estimate, but Z is {' and '.join(bounds)}.")
+    return lines
+
+
+def _exact(result: Result) -> list[str]:
+    if result.log_z is None or result.log_z == -math.inf:
+        return ["Z = 0: it is proved that no state has positive weight."]
+    lines = [f"Z = {result.z}", f"ln Z = {result.log_z:.12g}"]
+    if result.digits and len(result.digits) > SHORT_INTEGER:
+        lines.insert(1, f"That is about {decimal_text(result.log_z)}.")
+    return lines
+
+
+def _estimate(result: Result, opening: str, level: str) -> list[str]:
+    log_z, (low, high) = result.log_z or 0.0, result.interval
+    if low is None or high is None:
+        return [f"{opening} {decimal_text(log_z)} (ln Z = {log_z:.4f})"]
+    places = _places(high - low)
+    middle, least, most = (decimal_text(each, places) for each in (log_z, low, high))
+    return [
+        f"{opening} {middle}, with a {level} interval from {least} to {most}",
+        f"ln Z = {log_z:.{places}f}, from {low:.{places}f} to {high:.{places}f}",
+    ]
+
+
+def _places(width: float) -> int:
+    """Enough decimal places that rounding is small beside an interval this wide."""
+    return min(12, max(4, 2 - math.floor(math.log10(width)))) if 0 < width < math.inf else 4
+
+
+def _method(result: Result) -> list[str]:
+    lines = [f"Method: {result.basis}"] if result.basis else []
+    if result.status == "ok" and (passed := dict.fromkeys(check.name for check in result.checks if check.passed)):
+        lines.append(f"Agrees with: {'; '.join(passed)}")
+    return lines
+
+
+def _observables(observables: dict[str, Average], level: str) -> list[str]:
+    rows = [
+        (name, f"{each.mean:.6g}", f"{each.low:.6g} to {each.high:.6g}", f"{each.variance:.4g}")
+        for name, each in observables.items()
+    ]
+    return table([("observable", "mean", f"{level} interval", "variance"), *rows]) if rows else []
+
+
+def _curve(curve: Sequence[CurvePoint]) -> list[str]:
+    names = list(dict.fromkeys(name for point in curve for name in point.observables))
+    header = ["value", "ln Z", "low", "high", *(f"{what} {name}" for name in names for what in ("mean", "variance of"))]
+    rows = []
+    for point in curve:
+        row = [_shown(point.value), *(_shown(each, ".4f") for each in (point.log_z, point.log_z_low, point.log_z_high))]
+        for average in map(point.observables.get, names):
+            row += [_shown(average.mean), _shown(average.variance, ".4g")] if average else ["-", "-"]
+        rows.append(row)
+    return table([header, *rows]) if rows else []
+
+
+def _shown(value: object, form: str = ".6g") -> str:
+    return format(value, form) if isinstance(value, float) else "-" if value is None else str(value)
+
+
+def _what_ran(result: Result) -> str:
+    """The seed is left out where nothing was random."""
+    sampled = result.guarantee != "exact" or result.steps > 0
+    parts = [
+        f"{result.seconds:.2f} s",
+        counted(result.steps, "step") if result.steps else "",
+        f"chain {result.chain}" if result.chain and result.steps else "",
+        f"seed {result.seed}" if result.seed is not None and sampled else "",
+    ]
+    return f"Took {', '.join(filter(None, parts))}."
