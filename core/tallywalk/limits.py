@@ -21,3 +21,5 @@ FILE_VERTICES = 10**6  # vertices of a graph, or variables of a model, in a data
 FILE_EDGES = 2 * 10**6  # distinct edges of a graph in a data file
 MARKUP_BYTES = 16 * 2**20  # size of a GraphML or GML file, whose parsers hold the whole tree
 FILE_ROWS = 2 * 10**6  # rows of a CSV file
+SWEEP_RUNS = 10_000  # combinations in the sweep of one spec
+BATCH_RUNS = 100_000  # runs in one batch
