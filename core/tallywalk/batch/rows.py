@@ -1,0 +1,98 @@
+"""The little that is kept in memory of each run, and of the whole batch."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from tallywalk.batch.run import Expectation, Run, Status
+from tallywalk.batch.store import Record
+from tallywalk.result import Average
+
+Verdict = Literal["met", "tolerated", "missed"]
+OF_RESULT = ("guarantee", "z", "log_z", "log_z_low", "log_z_high", "epsilon", "delta", "reduction", "chain", "steps")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """`log_z` is None where Z is 0 or unknown. `file` is the stored result's name, and `verdict` judges `expect`."""
+
+    spec: str
+    params: Mapping[str, str]
+    swept: tuple[str, ...]
+    seed: int
+    status: Status = "missing"
+    reason: str | None = "not run yet"
+    name: str | None = None
+    file: str | None = None
+    guarantee: str | None = None
+    z: str | None = None
+    log_z: float | None = None
+    log_z_low: float | None = None
+    log_z_high: float | None = None
+    epsilon: float | None = None
+    delta: float | None = None
+    reduction: str | None = None
+    chain: str | None = None
+    steps: int | None = None
+    seconds: float | None = None
+    observables: Mapping[str, Average] = field(default_factory=dict)
+    expect: Expectation | None = None
+    verdict: Verdict | None = None
+
+    @staticmethod
+    def of(run: Run, file: str | None = None, record: Record | None = None) -> "Row":
+        identity = run.spec.name, run.written, run.swept, run.options["seed"]
+        if record is None:
+            return Row(*identity)
+        answer = {}
+        if result := record["result"]:
+            answer = {key: result[key] for key in (*OF_RESULT, "seconds")}
+            answer["observables"] = {name: Average(**average) for name, average in result["observables"].items()}
+        expect = record["expect"] and Expectation(**record["expect"])
+        return Row(*identity, record["status"], record["reason"], record["name"], file, expect=expect, **answer)
+
+    @property
+    def failed(self) -> bool:
+        """An `inconclusive` is a failure unless it was expected."""
+        return self.verdict == "missed" if self.verdict else self.status not in ("ok", "missing")
+
+    @property
+    def setting(self) -> str:
+        return ", ".join(f"{name}={self.params[name]}" for name in self.swept)
+
+    @property
+    def short_z(self) -> str:
+        """A long whole number is cut to its leading digits."""
+        digits = self.z or ""
+        return f"{digits[0]}.{digits[1:6]}e+{len(digits) - 1}" if digits.isdigit() and len(digits) > 15 else digits
+
+    @property
+    def half_width(self) -> float | None:
+        """Of the interval of ln Z."""
+        if self.log_z is None or self.log_z_low is None or self.log_z_high is None:
+            return None
+        return max(self.log_z - self.log_z_low, self.log_z_high - self.log_z)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`ran` counts the runs done by this call. The others were stored already or, after Ctrl-C, are missing."""
+
+    out: Path
+    seed: int
+    rows: tuple[Row, ...]
+    ran: int
+
+    @property
+    def failures(self) -> tuple[Row, ...]:
+        return tuple(row for row in self.rows if row.failed)
+
+    @property
+    def statuses(self) -> Counter[str]:
+        return Counter(row.status for row in self.rows)
+
+    @property
+    def complete(self) -> bool:
+        return not self.statuses["missing"]

@@ -1,0 +1,54 @@
+"""results.csv: a row for each run, with a column for each param that was swept or set, and for each observable."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tallywalk.batch.rows import Row
+from tallywalk.batch.store import CURRENT
+
+ANSWER = ("status", "log_z", "log_z_low", "log_z_high", "z", "guarantee")
+HOW = ("reason", "name", "epsilon", "delta", "seed", "reduction", "chain", "steps", "seconds")
+NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+# Where semicolons or tabs part the cells, a formula could also begin after one of those, or after a line end.
+FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[-+=@\uff0b\uff0d\uff1d\uff20])|^(?=[\t\r\n])")
+CELL_LENGTH = 32_000  # spreadsheets take little more
+
+
+def table_lines(rows: Sequence[Row]) -> Iterator[str]:
+    params = list(dict.fromkeys(name for row in rows for name in row.params))
+    observables = list(dict.fromkeys(name for row in rows for name in row.observables))
+    ends = ("mean", "low", "high")
+    header = ["spec", *ANSWER, "expect_log_z", "verdict", "failed", *HOW, "file"]
+    header += [f"param.{name}" for name in params] + [f"{end}.{name}" for name in observables for end in ends]
+    yield _line(header)
+    for row in rows:
+        yield _line(
+            [
+                row.spec,
+                *(
+                    row.short_z if key == "z" and len(row.z or "") > CELL_LENGTH else getattr(row, key)
+                    for key in ANSWER
+                ),
+                row.expect and row.expect.log_z,
+                row.verdict,
+                str(row.failed).lower(),
+                *(getattr(row, key) for key in HOW),
+                row.file and f"{CURRENT}/{row.file}",
+                *(row.params.get(name) for name in params),
+                *(getattr(row.observables.get(name), end, None) for name in observables for end in ends),
+            ]
+        )
+
+
+def as_text(cell: str) -> str:
+    """With an apostrophe before whatever a spreadsheet would take for a formula. A number is left alone."""
+    return cell if NUMBER.fullmatch(cell) else FORMULA.sub("'", cell[:CELL_LENGTH])
+
+
+def _line(cells: list[Any]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(as_text(cell) if isinstance(cell, str) else cell for cell in cells)
+    return line.getvalue()

@@ -1,0 +1,64 @@
+"""`batch`."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tallywalk.cli import options
+from tallywalk.cli.display import progress_bar
+from tallywalk.cli.exits import FAILURES, INCONCLUSIVE
+from tallywalk.options import TIME_LIMIT
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of specs, or one spec.", readable=False)]
+Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where results are kept, and found again.")]
+TimeLimit = Annotated[float, typer.Option("--time-limit", metavar="SECONDS", help="For each run.")]
+
+
+def batch(
+    folder: Folder,
+    out: Out,
+    epsilon: options.Epsilon = None,
+    delta: options.Delta = None,
+    seed: options.Seed = None,
+    settings: options.Settings = None,
+    reduction: options.ReductionName = None,
+    chain: options.Chain = None,
+    estimator: options.Estimator = None,
+    certify: options.Certify = False,
+    time_limit: TimeLimit = TIME_LIMIT,
+    jobs: options.Jobs = None,
+    device: options.Device = "cpu",
+    curve: options.Curve = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Count every spec in a folder, with its sweep.
+
+    Run it again to do only what is missing or stale.
+    """
+    from tallywalk.batch import run_batch
+    from tallywalk.batch.closing import closing_text
+
+    with progress_bar() as progress, redirect_stdout(sys.stderr):
+        done = run_batch(
+            folder,
+            out,
+            params=options.params_of(settings),
+            progress=progress,
+            epsilon=epsilon,
+            delta=delta,
+            seed=seed,
+            reduction=reduction,
+            chain=chain,
+            estimator=estimator,
+            certify=certify,
+            time_limit=time_limit,
+            jobs=jobs,
+            device=device,
+            curve=curve,
+            scheduler=scheduler,
+        )
+    print(closing_text(done))
+    raise typer.Exit(INCONCLUSIVE if not done.complete else FAILURES if done.failures else 0)
