@@ -80,11 +80,15 @@ class Move:
     weights on two or more variables; a move may use it to propose well, and is correct if it ignores it.
 
     With `automatic`, the compiler may use the move on any model that `prepare` accepts.
+
+    `law(states, ints, reals, beta)` is optional, and plain Python. It returns the matrix K between the rows of
+    `states`, or None if that would cost too much. With it, `diagnose` can give the exact transition matrix.
     """
 
     prepare: Callable[["Model"], KernelData]
     propose: Callable[..., float]
     automatic: bool = False
+    law: Callable[..., NDArray[np.float64] | None] | None = None
 
 
 @dataclass(frozen=True)

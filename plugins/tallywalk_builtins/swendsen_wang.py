@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from tallywalk import KernelData, Model, Move, SpecError, uniform
 
 ROUNDING = 1e-12
+MOST_PARTITIONS = 25_000
 
 
 def prepare(model: Model) -> KernelData:
@@ -130,4 +131,45 @@ def propose(
     return log_ratio + max(beta, 0.0) * agreement
 
 
-swendsen_wang = Move(prepare, propose, automatic=True)
+def law(
+    states: NDArray[np.int64], ints: NDArray[np.int64], reals: NDArray[np.float64], beta: float
+) -> NDArray[np.float64] | None:
+    """K(s, u) is the sum, over partitions into clusters, of Pr[partition | s] Pr[u | partition]."""
+    size, bond_count = ints[:2]
+    sizes, ends, fields = np.split(ints[3:], [size, size + 2 * bond_count])
+    ends, bonuses = ends.reshape(-1, 2), max(beta, 0.0) * reals[:bond_count]
+    partitions = _partitions(size, ends, bonuses)
+    if partitions is None:
+        return None
+    log_fields = np.where(np.arange(sizes.max()) < sizes[:, None], 0.0, -np.inf)  # [variable, colour]
+    for variable, start in fields.reshape(-1, 2):
+        log_fields[variable, : sizes[variable]] += reals[start : start + sizes[variable]]
+    state_fields = log_fields[np.arange(size), states].sum(axis=1)
+    agreement = (states[:, ends[:, 0]] == states[:, ends[:, 1]]) @ bonuses
+    chances = np.zeros((len(states), len(states)))
+    for roots, log_odds in partitions.items():
+        fitting = np.flatnonzero((states == states[:, roots]).all(axis=1))
+        cluster_fields = np.zeros_like(log_fields)
+        np.add.at(cluster_fields, list(roots), log_fields)
+        log_total = np.logaddexp.reduce(cluster_fields[np.unique(roots)], axis=1).sum()
+        chances[np.ix_(fitting, fitting)] += np.outer(
+            np.exp(log_odds - agreement[fitting]), np.exp(state_fields[fitting] - log_total)
+        )
+    return chances
+
+
+def _partitions(size: int, ends: NDArray[np.int64], bonuses: NDArray[np.float64]) -> dict[tuple[int, ...], float] | None:
+    """Each variable's root, and the log of the total odds of the sets of open bonds that give those clusters."""
+    partitions = {tuple(range(size)): 0.0}
+    for (u, v), bonus in zip(ends[bonuses > 0].tolist(), bonuses[bonuses > 0].tolist()):
+        log_open = bonus + math.log(-math.expm1(-bonus))
+        for roots, log_odds in list(partitions.items()):
+            low, high = sorted((roots[u], roots[v]))
+            merged = tuple(low if root == high else root for root in roots)
+            partitions[merged] = float(np.logaddexp(partitions.get(merged, -math.inf), log_odds + log_open))
+        if len(partitions) > MOST_PARTITIONS:
+            return None
+    return partitions
+
+
+swendsen_wang = Move(prepare, propose, automatic=True, law=law)
