@@ -45,12 +45,12 @@ class Trial:
 
 @dataclass(frozen=True)
 class Method:
-    """How `count` would work. `chain` is None where no chain would run."""
+    """How `count` would work. `stopped` says that the time limit or Ctrl-C cut the pilots short."""
 
     summary: tuple[str, ...]
-    chain: str | None = None
     stages: Sequence[str] = ()
     trials: tuple[Trial, ...] = ()
+    stopped: bool = False
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def explain(
             method = _forward(job) if job.reduction in FORWARD else _declared(job)
     except Stopped as stop:
         raise Inconclusive(str(stop)) from None
-    moves = chain_lines(grounded.model, job.context.proposal, method.chain)
+    moves = chain_lines(grounded.model, job.context.proposal)
     return Explanation(
         problem.spec.name, variable_lines(grounded.model), factor_lines(grounded), moves, method, exact_work
     )
@@ -115,7 +115,7 @@ def exact_outlook(work: float) -> str:
 
 def _declared(job: Job) -> Method:
     """A reduction whose stages the spec or a plugin lays down, so that there is nothing to race."""
-    choice, model, chain = job.spec.reduction, job.context.model, job.context.proposal.chain or "gibbs"
+    choice, model = job.spec.reduction, job.context.model
     options = choice.options if choice.kind == job.reduction else {}
     if job.reduction == "pin":
         order = "the compiler's" if job.context.variable_order is None else "the spec's"
@@ -131,7 +131,7 @@ def _declared(job: Job) -> Method:
         summary = f"the plugin {reductions.owner(job.reduction)!r} supplies a path of models"
         earlier = reductions[job.reduction].stages(model, options)
         stages = [counted(stage.factor_count, "factor") for stage in (*earlier, model)]
-    return Method((f"{job.reduction}: {summary}.", *_estimator_lines(job)), chain, stages)
+    return Method((f"{job.reduction}: {summary}.", *_estimator_lines(job)), stages)
 
 
 def _forward(job: Job) -> Method:
@@ -177,22 +177,32 @@ def _race(job: Job, context: Context, shortcuts: Shortcuts, exact: Exact | None)
     """The pilots, and the exact answer if one was known or turned up among them."""
     if exact and exact.log_z == -math.inf:
         return Method(()), exact
-    race, ending = Race(context, job.runner, job.reduction, job.epsilon, job.delta), "`count` would keep trying"
+    race, stopped = Race(context, job.runner, job.reduction, job.epsilon, job.delta), ""
     try:
-        race.run(IDLE_PILOT_BUDGET) if exact else race.run(PILOT_BUDGET, shortcuts)
+        if exact:
+            race.run(IDLE_PILOT_BUDGET)
+        else:
+            race.run(PILOT_BUDGET, shortcuts)
     except Solved as solved:
         exact = solved.exact
     except (Stopped, KeyboardInterrupt) as stop:
-        ending = str(stop) or "interrupted"
+        stopped = str(stop) or "interrupted"
     leader = race.leader()
+    stages: Sequence[str] = ()
+    if leader:
+        schedule = leader.route.schedule(leader.effort)
+        opening = "To sample, it would take" if exact else "`count` would take"
+        moves = f"Between stages the particles move by {schedule.chain}." if schedule.chain else "It needs no chain."
+        summary = [f"{opening} {leader.name}.", f"That is the cheapest route whose pilots were steady. {moves}"]
+        stages = schedule.labels
+    else:
+        summary = ["No route was steady in these pilots." + ("" if exact else " `count` would try for longer.")]
+    cut = f", cut short ({stopped})" if stopped else ""
+    summary.append(
+        f"Pilots for {job.reduction} at epsilon {job.epsilon:g}, delta {job.delta:g}, seed {job.context.seed}{cut}:"
+    )
     trials = tuple(_trial(race, pilot, leader) for pilot in race.pilots)
-    aim = f"epsilon {job.epsilon:g}, delta {job.delta:g}, seed {context.seed}"
-    if leader is None:
-        return Method((f"No route was steady enough in these pilots ({aim}): {ending}.",), trials=trials), exact
-    opening = "If it sampled, it would take" if exact else f"{job.reduction} chose"
-    summary = f"{opening} {leader.name}.", f"Of the routes with steady pilots, it costs least at {aim}."
-    schedule = leader.route.schedule(leader.effort)
-    return Method(summary, schedule.chain, tuple(schedule.labels), trials), exact
+    return Method(tuple(summary), stages, trials, bool(stopped)), exact
 
 
 def _trial(race: Race, pilot: Pilot, leader: Pilot | None) -> Trial:
@@ -225,7 +235,7 @@ def _stage_lines(stages: Sequence[str]) -> list[str]:
     rows = [(f"{number:,}", label) for number, label in enumerate(stages, 1)]
     if len(rows) > 2 * SHOWN_STAGES + 1:
         rows[SHOWN_STAGES:-SHOWN_STAGES] = [("...", "")]
-    return [f"Z is a product of {counted(len(stages), 'ratio')}.", *table(rows)] if rows else []
+    return [f"Z is a product over {counted(len(stages), 'stage')}.", *table(rows)] if rows else []
 
 
 def _duration(seconds: float) -> str:

@@ -46,7 +46,7 @@ def factor_lines(grounded: Grounded) -> tuple[str, ...]:
         (
             source.kind,
             source.name,
-            "; ".join(_factors(*each) for each in widths[number].items()) or "no factor: it is constant",
+            "; ".join(_factors(*each) for each in widths[number].items()) or "needs no factor",
         )
         for number, source in enumerate(grounded.sources)
     ]
@@ -61,17 +61,13 @@ def _span(least: int, most: int, noun: str) -> str:
     return f"{least:,} to " * (least < most) + counted(most, noun)
 
 
-def chain_lines(model: Model, proposal: Proposal, counting_chain: str | None) -> tuple[str, ...]:
-    """The chain that `diagnose` and `sample --trajectory` show, and whether `count` would run one."""
+def chain_lines(model: Model, proposal: Proposal) -> tuple[str, ...]:
+    """The chain that `diagnose` and `sample --trajectory` show."""
     chain = declared(model, proposal)
     lazy = f", holding with probability {chain.lazy:g}" if chain.lazy else ""
     author = "the compiler's" if proposal.moves is None else "the spec's"
-    use = f"`count` moves its particles by {counting_chain}." if counting_chain else "`count` would not need a chain."
-    return (
-        f"{chain.chain}, {chain.scan} scan{lazy}, with {author} moves:",
-        *table(map(_move_row, chain.moves or ())),
-        use,
-    )
+    moves = table(map(_move_row, chain.moves or ()))
+    return f"{chain.chain}, {chain.scan} scan{lazy}, with {author} moves:", *moves
 
 
 def _move_row(move: Moves) -> tuple[str, str, str]:

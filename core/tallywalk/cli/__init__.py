@@ -14,8 +14,6 @@ from tallywalk.cli.specs import check, explain, new, plugins, schema
 from tallywalk.cli.watchdog import Watchdog
 from tallywalk.version import __version__
 
-YOUNG_OBJECTS = 100_000  # between collections. Imports and grounding make many objects, and free few.
-
 # Help is plain text: importing Rich to draw it would take longer than all the rest.
 app = typer.Typer(
     rich_markup_mode=None,
@@ -50,7 +48,6 @@ def main() -> None:
     Watchdog.owns_process = True
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a spec's names may not fit the terminal's encoding
-    gc.set_threshold(YOUNG_OBJECTS)
     try:
         app(prog_name="tallywalk")
     finally:

@@ -1,6 +1,7 @@
 """`sample`, `optimize` and `diagnose`: the commands that show the chain at work."""
 
 import json
+import sys
 from typing import Annotated
 
 from typer import Option
@@ -30,9 +31,8 @@ def sample(
         samples = run.problem.sample(
             number, seed=seed, certify=certify, tv=tv, trajectory=trajectory, jobs=jobs, **run.limits
         )
-    for row in samples.rows():
-        print(json.dumps(row))
     tell(samples.basis)
+    sys.stdout.writelines(json.dumps(row) + "\n" for row in samples.rows())
 
 
 def optimize(

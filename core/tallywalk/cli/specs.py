@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tallywalk.cli import options
-from tallywalk.cli.exits import BAD_INPUT, complaint, tell
+from tallywalk.cli.exits import BAD_INPUT, INCONCLUSIVE, complaint, tell
 from tallywalk.cli.running import giving_up, running
 from tallywalk.errors import SpecError
 from tallywalk.options import TIME_LIMIT
@@ -52,6 +52,7 @@ def explain(
             epsilon=epsilon, delta=delta, seed=seed, reduction=reduction, chain=chain, **run.limits
         )
     print(explanation)
+    raise typer.Exit(INCONCLUSIVE if explanation.method.stopped else 0)
 
 
 def new(

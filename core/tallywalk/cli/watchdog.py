@@ -13,7 +13,7 @@ from typing import Any
 
 from tallywalk.cli.exits import INCONCLUSIVE
 
-GRACE_SECONDS = 0.6  # for the run to stop by itself, and say what it knows
+GRACE_SECONDS = 0.5  # for the run to stop by itself, and say what it knows
 LONGEST_WAIT = 3600.0
 
 

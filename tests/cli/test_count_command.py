@@ -1,0 +1,104 @@
+"""`count` and `exact`: what they print, where, and with which exit status."""
+
+import json
+import math
+import re
+
+import pytest
+
+import tallywalk
+from tallywalk import api
+
+
+@pytest.mark.parametrize("command", ["count", "exact"])
+def test_json_is_one_object_and_set_replaces_params(run, ring, command):
+    done = run(command, ring(), "--json", "--set", "n=3", "--set", "n=4", "--set", "lam=1+1")
+    answer = json.loads(done.stdout)
+    assert (done.exit_code, answer["status"], answer["z"]) == (0, "ok", "17")
+
+
+def test_the_options_reach_the_library(run, ring):
+    options = {"epsilon": 0.2, "delta": 0.01, "seed": 7, "reduction": "add_constraints", "chain": "metropolis"}
+    printed = json.loads(run("count", ring(), "--json", *(f"--{key}={value}" for key, value in options.items())).stdout)
+    assert {key: printed[key] for key in options} == options
+    assert printed["log_z"] == tallywalk.load(ring()).count(**options).log_z
+
+
+def test_the_printed_seed_repeats_the_run(run, ring):
+    first = run("count", ring(), "--reduction", "anneal").stdout
+    again = run("count", ring(), "--reduction", "anneal", "--seed", re.search(r"seed (\d+)", first)[1]).stdout
+    assert first.splitlines()[:2] == again.splitlines()[:2]
+
+
+def test_only_a_sampled_answer_in_words_mentions_exact(run, ring):
+    assert "`exact` would be quick" in run("count", ring(), "--reduction=anneal", "--seed=1").stdout
+    assert "`exact`" not in run("count", ring(), "--reduction=anneal", "--seed=1", "--json").stdout
+    assert "`exact`" not in run("count", ring()).stdout
+
+
+def test_a_cnf_file_stands_in_for_a_spec(run, write):
+    assert run("count", write("p cnf 3 1\n1 2 0\n", "formula.cnf")).stdout.startswith("Z = 6\n")
+
+
+def test_a_count_too_costly_for_exact_exits_3(run, ring, monkeypatch):
+    monkeypatch.setattr("tallywalk.counting.DEFAULT_BUDGET", 1)
+    done = run("exact", ring())
+    assert done.exit_code == 3 and "`count`" in done.stdout
+
+
+@pytest.mark.parametrize("command", ["count", "exact"])
+def test_a_run_out_of_time_still_prints_json(run, ring, command):
+    done = run(command, ring(), "--time-limit=1e-9", "--json")
+    answer = json.loads(done.stdout)
+    assert (done.exit_code, answer["status"], answer["reason"]) == (3, "inconclusive", "time ran out")
+
+
+def test_what_a_plugin_prints_stays_out_of_the_json(run, ring, monkeypatch):
+    load = api.load
+    monkeypatch.setattr(api, "load", lambda path: print("chatter") or load(path))
+    done = run("count", ring(), "--json")
+    assert json.loads(done.stdout)["log_z"] == pytest.approx(math.log(123))
+    assert "chatter" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("option", "words"),
+    [
+        ("--epsilon=0", "epsilon must be"),
+        ("--delta=nan", "delta must be"),
+        ("--seed=-1", "seed must be"),
+        ("--jobs=0", "jobs must be"),
+        ("--time-limit=0", "time limit must be"),
+        ("--chain=gibs", "gibbs, metropolis"),
+        ("--reduction=aneal", "Did you mean 'anneal'"),
+        ("--set=n", "NAME=VALUE"),
+        ("--set=m=3", "'m'"),
+        ("--epsilon=small", "--epsilon"),
+    ],
+)
+def test_a_bad_option_exits_2_and_prints_no_result(run, ring, option, words):
+    done = run("count", ring(), "--json", option)
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert words in done.stderr
+
+
+@pytest.mark.parametrize("command", ["count", "exact", "sample", "optimize", "diagnose", "check", "explain"])
+def test_a_bad_spec_is_quoted_as_written(run, ring, command):
+    done = run(command, ring("  '[/bold]': x[0] + y[red]\n"))
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert "ring.yaml:10:" in done.stderr and "'[/bold]': x[0] + y[red]" in done.stderr
+
+
+def test_running_out_of_memory_exits_2(run, ring, monkeypatch):
+    def exhaust(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(api, "ground", exhaust)
+    done = run("count", ring())
+    assert done.exit_code == 2 and "out of memory" in done.stderr
+
+
+def test_a_bug_is_not_passed_off_as_an_answer(run, ring, monkeypatch):
+    monkeypatch.setattr(api, "ground", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        run("count", ring())
