@@ -49,10 +49,11 @@ def test_pruning_passes_through_a_long_chain_and_a_sum():
     assert possible.reshape(count, 2).tolist() == [[False, True]] * (count - 1) + [[True, False]]
 
 
+@pytest.mark.parametrize("lumped_states", [0, 9])
 @seeded
-@given(models(max_variables=7))
-def test_components_multiply_to_z(model):
-    parts = components(model)
+@given(model=models(max_variables=7))
+def test_components_multiply_to_z(lumped_states, model):
+    parts = components(model, lumped_states)
     assert sorted(np.concatenate([variables for variables, _ in parts])) == list(range(model.variable_count))
     log_z = model.log_constant + sum(brute_force_log_z(part) for _, part in parts)
     assert log_z == pytest.approx(brute_force_log_z(model))
@@ -61,3 +62,4 @@ def test_components_multiply_to_z(model):
 def test_components_are_split_and_lone_variables_are_lumped():
     model = Model(np.full(7, 2), Tables.of([((0, 5), EQUAL), ((4, 2), EQUAL), ((1,), np.zeros(2))]))
     assert [variables.tolist() for variables, _ in components(model)] == [[0, 5], [2, 4], [1, 3, 6]]
+    assert [variables.tolist() for variables, _ in components(model, 4)] == [[0, 2, 4, 5], [1, 3, 6]]

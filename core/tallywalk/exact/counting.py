@@ -11,7 +11,7 @@ from tallywalk.clock import Clock
 from tallywalk.exact.arithmetic import REAL_WORK, RESIDUE_WORK, Count, are_whole, evaluate, moduli_needed
 from tallywalk.exact.budget import Budget, TooCostly
 from tallywalk.exact.convolution import Convolution, count_independent, product_of, product_work
-from tallywalk.exact.elimination import Elimination, plan_elimination
+from tallywalk.exact.elimination import TABULATED_SUM, Elimination, plan_elimination
 from tallywalk.exact.enumeration import count_by_listing
 from tallywalk.exact.normal_form import normal_form
 from tallywalk.exact.search import search_within
@@ -91,7 +91,8 @@ def _parts(model: Model, budget: Budget) -> list[Model]:
     wide = model.tables.select(model.tables.arities > 1)
     linked = np.unique(joined([wide.variables, *(factor.terms.variables for factor in model.sums)]))
     budget.require(LINKED_VARIABLE_WORK * len(linked))
-    parts = [part for _, part in components(model)]
+    budget.clock.check()
+    parts = [part for _, part in components(model, TABULATED_SUM)]
     budget.record(PART_WORK * len(parts))
     return parts[::-1]
 

@@ -22,6 +22,7 @@ from tallywalk.structure.flat import joined, owners
 from tallywalk.structure.simplify import lift_terms, possible_literals
 
 Table = tuple[Sequence[int], Array]
+MOST_AXES = 32
 OBJECT_WORK = 1e4  # of handling one array, term or factor in Python
 TABULATED_COMPILED = 4096  # joint values up to which a Compiled factor becomes a table
 
@@ -60,6 +61,7 @@ def normal_form(model: Model, budget: Budget) -> NormalForm:
     budget.require(OBJECT_WORK * sum(len(factor.terms) for factor in model.sums))
     model = _tabulate_small_compiled(lifted(model, budget), budget)
     possible = possible_literals(model)
+    budget.clock.check()
     if possible is None:
         return EMPTY
     variable_of, starts = owners(model.sizes), starts_of(model.sizes)
@@ -126,7 +128,7 @@ def _tabulate_small_compiled(model: Model, budget: Budget) -> Model:
     tables, rest, log_constant = [], [], model.log_constant
     for factor in model.compiled:
         shape = model.sizes[factor.variables].tolist()
-        if len(shape) > math.log2(TABULATED_COMPILED) or math.prod(shape) > TABULATED_COMPILED:
+        if len(shape) > MOST_AXES or math.prod(shape) > TABULATED_COMPILED:
             rest.append(factor)
             continue
         budget.spend(2e5 + math.prod(shape) * call_work(factor))

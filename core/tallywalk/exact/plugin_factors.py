@@ -69,7 +69,7 @@ class PluginFactors:
 def holds(frames: Frames, factor: int) -> bool:
     """Call the factor on `frames.values`. If the plugin's kernel fails, FAILED is set."""
     cells = frames.cells[factor]
-    if cells[FAILED] or not call(frames.addresses[factor], cells):
+    if cells[FAILED] or not call(frames.addresses[factor], cells):  # type: ignore[call-arg]
         cells[FAILED] = 1
         return False
     return cells[VIOLATIONS] == 0

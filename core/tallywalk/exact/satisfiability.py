@@ -9,12 +9,15 @@ from tallywalk.model.factors import Array, starts_of
 from tallywalk.structure.network import tables_with_zeros
 
 CLAUSE_WORK, CLAUSE_BYTES = 2e3, 250
-PROPAGATION_WORK, CONFLICT_WORK = 100, 1.5e4
-PROPAGATIONS_A_CALL, CONFLICTS_A_CALL = 300_000, 1000
+CONFLICT_WORK, CONFLICT_WORK_A_BOOLEAN = 3e4, 2
+WORK_A_CALL = 5e7
 
 
 class Solver:
-    """Glucose, with a Boolean for each literal and for each state between the layers of a Sum."""
+    """A Boolean for each literal and for each state between the layers of a Sum.
+
+    MapleSAT keeps to a budget of conflicts, which Glucose can overrun by seconds.
+    """
 
     def __init__(self, model: Model, rng: np.random.Generator, budget: Budget) -> None:
         tables, ranks = tables_with_zeros(model.tables), np.arange(model.variable_count)
@@ -24,9 +27,9 @@ class Solver:
         edges = sum((layer.before + 8) * len(set(layer.shifts.tolist())) for chain in chains for layer in chain)
         clauses = float(zeros) + edges + 3 * model.sizes.sum() + 3 * len(tables)
         budget.require(CLAUSE_WORK * clauses, CLAUSE_BYTES * clauses)
-        from pysat.solvers import Glucose4
+        from pysat.solvers import Maplesat
 
-        self.solver, self.budget, self.starts = Glucose4(), budget, starts_of(model.sizes)
+        self.solver, self.budget, self.starts = Maplesat(), budget, starts_of(model.sizes)
         self.literals = rng.permutation(int(self.starts[-1])) + 1
         pairs = self.starts[:-1][model.sizes == 2]
         self.literals[pairs + 1] = -self.literals[pairs]
@@ -50,7 +53,7 @@ class Solver:
 
     def _add(self, clauses: list[list[int]]) -> None:
         for first in range(0, len(clauses), 10_000):
-            self.budget.record(CLAUSE_WORK * (3 + len(clauses[first : first + 10_000])))
+            self.budget.record(CLAUSE_WORK * (10 + len(clauses[first : first + 10_000])))
             self.solver.append_formula(clauses[first : first + 10_000])
 
     def _add_exactly_one(self, literals: list[int]) -> None:
@@ -86,14 +89,13 @@ class Solver:
 
     def solve(self, budget: Budget) -> bool:
         """Whether the clauses can hold. After TooCostly, another call goes on from where this one stopped."""
+        conflict_work = CONFLICT_WORK + CONFLICT_WORK_A_BOOLEAN * self.booleans
         while True:
-            budget.require(1e5)
-            before = self.solver.accum_stats()
-            self.solver.prop_budget(int(min(PROPAGATIONS_A_CALL, budget.left / PROPAGATION_WORK)))
-            self.solver.conf_budget(int(min(CONFLICTS_A_CALL, budget.left / CONFLICT_WORK)))
+            budget.require(10 * conflict_work)
+            before = self.solver.accum_stats()["conflicts"]
+            self.solver.conf_budget(int(min(WORK_A_CALL, budget.left) / conflict_work))
             answer = self.solver.solve_limited(expect_interrupt=True)
-            done = {name: total - before[name] for name, total in self.solver.accum_stats().items()}
-            budget.record(1e5 + PROPAGATION_WORK * done["propagations"] + CONFLICT_WORK * done["conflicts"])
+            budget.record(conflict_work * (10 + self.solver.accum_stats()["conflicts"] - before))
             if answer is not None:
                 return bool(answer)
 

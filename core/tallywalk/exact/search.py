@@ -99,7 +99,7 @@ class Restarts:
         began, search = budget.spent, self.search
         for _, number in zip(range(most_runs), self.numbers):
             order, policy, window = self.STYLES[number % len(self.STYLES)]
-            failures = int((FIRST_FAILURES + self.model.variable_count // 10) * 1.5 ** (number // len(self.STYLES)))
+            failures = int((FIRST_FAILURES + self.model.variable_count) * 1.5 ** (number // len(self.STYLES)))
             search.restart(self._order(order, budget), policy, window, int(self.rng.integers(2**62)))
             while search.failures < failures and not search.finished:
                 for state in search.advance(budget, failures):

@@ -13,7 +13,7 @@ from tallywalk.structure.graph import graph_of_cliques, local_scopes
 from tallywalk.structure.greedy_orders import least_fill_order, least_front_order
 
 FILL_EFFORT = 500_000
-FILL_EFFORT_PER_VARIABLE = 60
+FILL_EFFORT_PER_VARIABLE = 30
 
 
 def elimination_orders(model: Model) -> Iterator[tuple[str, Array]]:

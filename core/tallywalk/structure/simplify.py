@@ -73,10 +73,11 @@ def prune(model: Model) -> Model:
     return replace(model, tables=model.tables + tables)
 
 
-def components(model: Model) -> list[tuple[Array, Model]]:
+def components(model: Model, lumped_states: int = 0) -> list[tuple[Array, Model]]:
     """The variables and the model of each independent part. Z is exp(log_constant) times the product of theirs.
 
     The variables that are in one-variable tables at most form one part, the last, with any factor on no variable.
+    The other parts that have at most `lumped_states` states form one part too, which saves handling each.
     """
     count = model.variable_count
     starts, variables = scopes(model)
@@ -86,6 +87,9 @@ def components(model: Model) -> list[tuple[Array, Model]]:
     linked = np.diff(graph.starts) > 0
     linked[variables[starts[len(model.tables)] :]] = True
     labels = np.where(linked, breadth_first(graph, np.arange(count + 1))[1], count)
+    if lumped_states:
+        is_small = np.bincount(labels[:count], np.log2(model.sizes), count + 1) <= np.log2(lumped_states)
+        labels[linked & is_small[labels]] = -1
     used = np.unique(np.concatenate([labels[:count], labels[firsts]]))
     if len(used) == 1:
         return [(np.arange(count), replace(model, log_constant=0.0))]
