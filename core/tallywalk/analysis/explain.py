@@ -193,7 +193,7 @@ def _race(job: Job, context: Context, shortcuts: Shortcuts, exact: Exact | None)
         schedule = leader.route.schedule(leader.effort)
         opening = "To sample, it would take" if exact else "`count` would take"
         moves = f"Between stages the particles move by {schedule.chain}." if schedule.chain else "It needs no chain."
-        summary = [f"{opening} {leader.name}.", f"That is the cheapest route whose pilots were steady. {moves}"]
+        summary = [f"{opening} {leader.name}.", f"That is the most efficient route whose pilots were steady. {moves}"]
         stages = schedule.labels
     else:
         summary = ["No route was steady in these pilots." + ("" if exact else " `count` would try for longer.")]
@@ -211,7 +211,7 @@ def _trial(race: Race, pilot: Pilot, leader: Pilot | None) -> Trial:
     elif pilot.refutations:
         verdict = "refuted: below another route"
     elif pilot.settled:
-        verdict = "costs more"
+        verdict = "less efficient"
     elif pilot.exhausted:
         verdict = "too large"
     elif not pilot.effort:
@@ -223,7 +223,7 @@ def _trial(race: Race, pilot: Pilot, leader: Pilot | None) -> Trial:
 
 def _trial_lines(trials: Sequence[Trial]) -> list[str]:
     rows = [
-        (trial.verdict, f"{trial.variance:.2g}", _duration(trial.seconds), trial.route)
+        (trial.verdict, f"{trial.variance:.3g}", _duration(trial.seconds), trial.route)
         if math.isfinite(trial.variance)
         else (trial.verdict, "-", "-", trial.route)
         for trial in trials

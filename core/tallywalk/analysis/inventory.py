@@ -14,6 +14,8 @@ from tallywalk.wording import counted, table
 
 
 def variable_lines(model: Model) -> tuple[str, ...]:
+    if model.log_constant == -np.inf:  # the Model then holds stand-ins for the empty domains
+        return (f"{counted(model.variable_count, 'variable')}. A domain is empty, or a constraint can never hold.",)
     assignments = decimal_text(float(np.log(model.sizes.astype(float)).sum()))
     rows = [_family_row(model, family) for family in model.families if len(family.variables)]
     return f"{counted(model.variable_count, 'variable')}, with {assignments} assignments in all.", *table(rows)

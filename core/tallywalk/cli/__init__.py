@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from tallywalk.cli.batch import batch
 from tallywalk.cli.chains import diagnose, optimize, sample
 from tallywalk.cli.counting import count, exact
 from tallywalk.cli.exits import without_tracebacks
@@ -22,7 +23,7 @@ app = typer.Typer(
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (count, exact, sample, optimize, diagnose, check, explain, plugins, schema, new):
+for command in (count, exact, sample, optimize, diagnose, check, explain, batch, plugins, schema, new):
     app.command()(without_tracebacks(command))
 
 
