@@ -61,6 +61,10 @@ def open_job(spec: Spec, grounded: Grounded, options: CountOptions, clock: Clock
 
 
 def _estimator(job: Job, options: CountOptions) -> Callable[[Job], Result]:
+    if options.certify and job.estimator != "independent":
+        from tallywalk.certify import count_certified
+
+        return count_certified
     return count_forward
 
 
@@ -70,7 +74,14 @@ def _device(name: str) -> Device:
 
 @contextmanager
 def _runner(options: CountOptions, clock: Clock) -> Iterator[Runner]:
-    yield Runner(clock, options.jobs or available_cores())
+    jobs = options.jobs or available_cores()
+    if options.scheduler is None:
+        yield Runner(clock, jobs)
+        return
+    from tallywalk.estimators.cluster import ClusterRunner, connect
+
+    with connect(options.scheduler, options.time_limit) as cluster:
+        yield ClusterRunner(clock, jobs, cluster)
 
 
 def _until_stopped(run: Callable[[], Result], clock: Clock) -> Result:

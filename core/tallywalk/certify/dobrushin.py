@@ -36,7 +36,7 @@ class Influences(NamedTuple):
 
 
 def influence_bound(model: Model) -> float | None:
-    """The largest row sum of C, or None where `influences` is. It also holds with any factors but unary ones removed."""
+    """The largest row sum of C, or None where `influences` is. It holds too with any non-unary factors removed."""
     found = influences(model)
     return None if found is None else found.largest_row_sum
 
@@ -54,7 +54,7 @@ def influences(model: Model) -> Influences | None:
     targets = spans(firsts[table], tables.arities[table])
     cross_ratios = [_log_cross_ratios(array) for array in tables.arrays]
     places = starts_of([ratios.size for ratios in cross_ratios])[tables.ids[table[sources]]]
-    places += spans(arcs.axes * tables.arities[table], tables.arities[table])
+    places += spans((np.arange(len(table)) - firsts[table]) * tables.arities[table], tables.arities[table])
     values = np.minimum(arcs.shares_moved()[sources], np.tanh(joined(cross_ratios, float)[places] / 4))
     rows, columns, values = (a[sources != targets] for a in (arcs.variables[sources], arcs.variables[targets], values))
     order = np.argsort(rows, kind="stable")
@@ -67,14 +67,17 @@ def conditional_rows(array: Array, axis: int) -> Array:
     return rows - np.nan_to_num(rows.max(axis=1, keepdims=True), neginf=0.0)
 
 
+def arc_kinds(tables: Tables) -> Array:
+    """An arc joins a table to one of its variables. Its kind counts through the axes of each array in turn."""
+    return spans(starts_of([array.ndim for array in tables.arrays])[tables.ids], tables.arities)
+
+
 class _Arcs:
-    """An arc joins a table to one of its variables. Arcs on the same axis of the same array are of one kind."""
+    """What each table can do to each of its variables."""
 
     def __init__(self, model: Model, tables: Tables) -> None:
         self.sizes, self.offsets, self.variables = model.sizes, starts_of(model.sizes)[:-1], tables.variables
-        table = owners(tables.arities)
-        self.axes = np.arange(len(table)) - tables.starts[table]
-        self.kinds = starts_of([array.ndim for array in tables.arrays])[tables.ids[table]] + self.axes
+        self.kinds = arc_kinds(tables)
         self.rows = [conditional_rows(array, axis) for array in tables.arrays for axis in range(array.ndim)]
         self.unary = unary_log_weights(model)
 

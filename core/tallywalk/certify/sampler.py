@@ -1,0 +1,89 @@
+"""Sources of true samples: draws whose law is the target's, exactly or to a proved total variation distance."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from tallywalk.clock import Clock
+from tallywalk.estimators.runner import Runner
+from tallywalk.model.factors import Array
+from tallywalk.reductions.context import generator
+
+PIECE_WORK = 2e7  # enough to be worth a thread
+MOST_IN_PIECE = 4096
+
+
+class Unsuitable(Exception):
+    """A method does not apply to this model. The message names the condition that fails."""
+
+
+class Draws(NamedTuple):
+    states: Array  # [sample, variable]
+    steps: int
+
+
+class Sampler(Protocol):
+    """Plain data, fixed before any sample that counts is drawn."""
+
+    @property
+    def perfect(self) -> bool: ...
+
+    @property
+    def basis(self) -> str:
+        """The theorem, and the condition that was checked."""
+
+    @property
+    def work(self) -> float:
+        """Nanoseconds, roughly, for one sample."""
+
+    @property
+    def smallest_batch(self) -> int:
+        """Fewer samples than this cost no less."""
+
+    def draw(self, count: int, tv: float, rng: np.random.Generator, clock: Clock) -> Draws:
+        """Independent samples, each within `tv` of the target. Only the clock can make it give up, and then on all."""
+
+
+@dataclass(frozen=True, eq=False)
+class Product:
+    """A sampler for each independent part of a model, with the variables that it fills."""
+
+    parts: tuple[tuple[Array, Sampler], ...]
+
+    @property
+    def perfect(self) -> bool:
+        return all(sampler.perfect for _, sampler in self.parts)
+
+    @property
+    def basis(self) -> str:
+        largest = max(self.parts, key=lambda part: len(part[0]))[1]
+        return f"{len(self.parts)} independent parts, each with a sampler of its own; the largest by {largest.basis}"
+
+    @property
+    def work(self) -> float:
+        return sum(sampler.work for _, sampler in self.parts)
+
+    @property
+    def smallest_batch(self) -> int:
+        return max(sampler.smallest_batch for _, sampler in self.parts)
+
+    def draw(self, count: int, tv: float, rng: np.random.Generator, clock: Clock) -> Draws:
+        states, steps = np.zeros((count, sum(len(variables) for variables, _ in self.parts)), np.uint16), 0
+        for variables, sampler in self.parts:
+            draws = sampler.draw(count, tv / len(self.parts), rng, clock)
+            states[:, variables], steps = draws.states, steps + draws.steps
+        return Draws(states, steps)
+
+
+def true_samples(sampler: Sampler, runner: Runner, count: int, tv: float, *stream: Hashable) -> Iterator[Draws]:
+    """`count` samples in batches, in launch order. The stream is a seed, then a purpose."""
+    batch = sampler.smallest_batch * max(1, int(min(PIECE_WORK / sampler.work, MOST_IN_PIECE) / sampler.smallest_batch))
+    pieces = (range(count)[first : first + batch] for first in range(0, count, batch))
+    return runner.map(partial(_draw_piece, sampler, tv, stream), pieces, batch * sampler.work)
+
+
+def _draw_piece(sampler: Sampler, tv: float, stream: tuple[int, ...], numbers: range, clock: Clock) -> Draws:
+    return sampler.draw(len(numbers), tv, generator(*stream, numbers.start), clock)
