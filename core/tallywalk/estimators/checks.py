@@ -16,15 +16,16 @@ from tallywalk.estimators.statistics import lower_confidence_bound
 from tallywalk.exact import count_exactly, find_state
 from tallywalk.lookahead.buckets import eliminate
 from tallywalk.lookahead.mean_field import MeanField
-from tallywalk.reductions.add_variables import AddVariables
+from tallywalk.reductions.add_variables import FIRST_CAP
 from tallywalk.reductions.context import Context, generator
-from tallywalk.reductions.routes import routes, unconstrained
-from tallywalk.reductions.tempering import Anneal
+from tallywalk.reductions.routes import unconstrained
+from tallywalk.reductions.tempering import Anneal, ShortAnneal
 from tallywalk.result import Check
 
 FALSE_ALARM = 0.001  # the chance that any rival's lower bound is above Z
 RIVAL_SHARE = 0.1  # of the answer's own work
-RIVAL_WORK = 3e8  # at least, against a reduction that was not chosen on merit
+RIVAL_WORK = 3e8  # at least, where an answer is more in doubt than usual
+FEWEST_STAGES = 4
 SEARCH_WORK = 2e6
 MOST_EVIDENCE = 1024  # replicas of one rival
 
@@ -67,13 +68,11 @@ class CrossCheck:
     def _log_upper_bound(self) -> float:
         """Each Sum is replaced by its largest weight."""
         context = self.context
-        ran = [pilot.route for pilot in self.rivals if isinstance(pilot.route, AddVariables) and pilot.route.weighted]
-        if ran and not context.model.sums:
-            return min(route.plan.log_constant for route in ran)
-        route = ran[0] if ran else routes(context, "add_variables")[0][0]
-        assert isinstance(route, AddVariables)
+        if context.log_upper_bounds:
+            return min(context.log_upper_bounds)
+        buckets = min((context.buckets(name, FIRST_CAP) for name in context.orders), key=lambda some: some.splits)
         beliefs = replace(context.landscape.central, log_tilts=np.zeros(len(context.lifted.unary)))
-        return eliminate(context.lifted, route.buckets, beliefs, True, context.clock).log_constant
+        return eliminate(context.lifted, buckets, beliefs, 1.0, context.clock).log_constant
 
     def run(self, log_low: float, log_high: float, work: float, own: Pilot | None = None) -> tuple[Check, ...]:
         """Check the interval of an answer that took `work`."""
@@ -113,9 +112,14 @@ class CrossCheck:
                 self.find_bounds()
                 self.bounds += [Check(exact.method, "lower", exact.log_z), Check(exact.method, "upper", exact.log_z)]
         if all(pilot.route.reduction == reduction for pilot in self.rivals):
-            self.others.append(pilot := Pilot(Anneal(context), context, self.runner))
-            affordable = int(RIVAL_SHARE * work / pilot.route.first_work[1])
-            pilot.advance(1 << (min(max(affordable, 2), 8).bit_length() - 1))
+            # Look-ahead on tables comes with tight bounds. On other factors only a second opinion can expose it.
+            budget = max(RIVAL_SHARE * work, RIVAL_WORK if context.model.sums or context.model.compiled else 0)
+            route = Anneal(context)
+            setup, replica = route.first_work
+            if setup + 2 * replica > budget:
+                route = ShortAnneal(context, max(FEWEST_STAGES, int(budget / 2 / route.stage_work)))
+            self.others.append(pilot := Pilot(route, context, self.runner))
+            pilot.advance(8 if setup + 8 * replica < budget else 2)
 
     def _settle_doubt(self, rival: Pilot, log_high: float, alpha: float, budget: float) -> None:
         """While a rival looks higher than the answer, give it more replicas, until it proves that or falls back."""

@@ -1,6 +1,7 @@
 """One route's pilot runs: what they say it would cost, and the evidence about Z that they leave."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -20,16 +21,18 @@ MOST_EFFORT = 1e5
 class Pilot:
     """`variance` is that of one replica at `effort`, which is 0 until the first run."""
 
-    def __init__(self, route: Route, context: Context, runner: Runner, parent: "Pilot | None" = None) -> None:
-        self.route, self.context, self.runner, self.parent = route, context, runner, parent
+    def __init__(self, route: Route, context: Context, runner: Runner) -> None:
+        self.route, self.context, self.runner = route, context, runner
+        self.parents: list[Pilot] = []  # those whose neighbour it is
         self.effort, self.variance, self.replica_work = 0.0, math.inf, 0.0
         self.log_zs = np.zeros(0)  # every replica so far. Each came from a schedule fixed beforehand.
         self.latest = Summary(-math.inf, math.inf, 1)
+        self.typical_log_z = -math.inf  # the mean of ln Z over the latest living replicas
         self.work, self.steps = 0.0, 0
         self.refutations, self.exhausted = 0, False
         self._runs = 0
 
-    @property
+    @cached_property
     def name(self) -> str:
         return f"{self.route.reduction} ({self.route.detail})"
 
@@ -94,6 +97,7 @@ class Pilot:
         if len(living) < max(2, len(log_zs) / 2):
             self.variance = math.inf
             return
+        self.typical_log_z = float(living.mean())
         within = float(replicas.weight_variance.mean()) / (schedule.tiles * LANES)
         self.variance = max(float(living.var(ddof=1)), self.latest.relative_variance, within)
 

@@ -9,8 +9,9 @@ from tallywalk.reductions.context import Context
 from tallywalk.reductions.routes import routes
 
 PILOT_SHARE = 0.25  # of the leader's cost
-PROMISING = 2.5  # times the best score
-LONG_SHOT = 8  # the handicap of a route that is not promising, while none is good enough
+FINE_REPLICAS_PER_VARIANCE = 5e4
+PROMISING = 2.0  # times the best score
+LONG_SHOT = 16  # the handicap of a route that is not promising, while none is good enough
 
 
 class Race:
@@ -45,7 +46,7 @@ class Race:
         for pilot in settled:
             if pilot.latest.log_mean + 4 * pilot.latest.error + 0.05 < floor:
                 pilot.refute()
-        return min((pilot for pilot in settled if pilot.settled), key=self.cost, default=None)
+        return min((pilot for pilot in settled if pilot.settled), key=self._merit, default=None)
 
     def run(self, budget: float = math.inf, meanwhile: Callable[["Race"], None] = lambda race: None) -> Pilot | None:
         """Pilot until more would not pay, or would pass `budget`. None if no route became good enough."""
@@ -61,25 +62,53 @@ class Race:
                 return leader
             self._advance(choice)
 
+    def _merit(self, pilot: Pilot) -> float:
+        """Its cost at a fine accuracy. Where every route is cheap, that prefers the one with the lightest tail."""
+        return pilot.cost(max(self.replicas_per_variance, FINE_REPLICAS_PER_VARIANCE))
+
     def _advance(self, pilot: Pilot) -> None:
         self.context.clock.report(f"trying {pilot.route.reduction}")
         pilot.advance()
 
     def _next(self, leader: Pilot | None, allowance: float) -> Pilot | None:
-        bar = PROMISING * min(pilot.score for pilot in self.pilots)
-        for pilot in self.tried:
-            if pilot.score <= bar and pilot not in self._followed:
-                self._followed.add(pilot)
-                if successor := pilot.route.successor():
-                    self.pilots.append(Pilot(successor, self.context, self.runner, pilot))
+        """The cheapest step that could pay: a neighbour of a promising route, or more effort for one."""
+        scores = self._scores()
+        best = min(scores.values(), default=math.inf)
+        for pilot, score in scores.items():
+            if score > PROMISING * best:
+                pilot.route.release()
+            elif pilot not in self._followed:
+                self._follow(pilot)
         options = []
         for pilot in self.pilots:
             if pilot.exhausted or pilot.settled or pilot.next_work > allowance:
                 continue
-            guide = pilot if pilot.effort else pilot.parent
-            promising = guide is None or guide.score <= bar
-            if leader and pilot.effort:
-                promising = max(self.cost(pilot), FIRST_LOOK / 8 * pilot.next_work) < self.cost(leader) / 1.5
+            if not pilot.effort:
+                promising = not pilot.parents or min(scores[parent] for parent in pilot.parents) <= PROMISING * best
+            elif leader:
+                promising = max(self.replicas_per_variance * scores[pilot], FIRST_LOOK / 8 * pilot.next_work) < self.cost(leader) / 1.5
+            else:
+                promising = scores[pilot] == best
             if promising or not leader:
                 options.append((pilot.next_work * (1 if promising else LONG_SHOT), len(options), pilot))
         return min(options)[2] if options else None
+
+    def _scores(self) -> dict[Pilot, float]:
+        """Work times variance. A wild route shows its variance less by its spread than by how low it typically is."""
+        reference = max((pilot.typical_log_z - math.sqrt(pilot.variance) for pilot in self.tried), default=-math.inf)
+        scores = {}
+        for pilot in self.tried:
+            shortfall = reference - pilot.typical_log_z if reference > -math.inf else 0.0
+            variance = max(pilot.variance, 2 * shortfall * (not pilot.settled))
+            scores[pilot] = max(variance, variance**1.5) * pilot.replica_work
+        return scores
+
+    def _follow(self, parent: Pilot) -> None:
+        self._followed.add(parent)
+        for route in parent.route.neighbours():
+            pilot = Pilot(route, self.context, self.runner)
+            if known := next((other for other in self.pilots if other.name == pilot.name), None):
+                known.parents.append(parent)
+            else:
+                pilot.parents.append(parent)
+                self.pilots.append(pilot)

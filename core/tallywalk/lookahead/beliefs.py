@@ -17,6 +17,8 @@ from tallywalk.model.factors import Array, spans, starts_of
 FLOOR = 1e-9  # of a message: look-ahead must never rule out what is only unlikely
 TINY = 1e-150
 ROUNDS = 40
+BOLD_ROUNDS = 6  # after these, messages are damped: on cliques they would otherwise oscillate
+DAMPING = 0.4
 SETTLED = 3e-3
 SAME = 0.1  # beliefs that differ nowhere by more than this are one fixed point
 SUM_GRID = 64
@@ -56,12 +58,13 @@ class Propagation:
         cavities, messages = law[self.literals], np.ones(len(self.literals))
         term_messages, log_laws = np.ones(len(terms.increments)), np.zeros(len(terms.increments))
         buffers, fresh = np.empty((2, terms.points)), np.empty(len(terms.increments))
+        out = np.empty(int(self.target.model.sizes.max()))
         sum_rounds = max(2, int(SUM_WORK / (1 + 2 * terms.work))) if len(terms.variables) else 0
         for done in range(ROUNDS):
             self.clock.check()
             self.work += self.sweep_work + (2 * terms.work if done < sum_rounds else 0)
             before = law.copy()
-            _update_tables(self.graph, self.table, prior, self.slots, cavities, messages, law)
+            _update_tables(self.graph, self.table, prior, self.slots, cavities, messages, law, DAMPING * (done >= BOLD_ROUNDS), out)
             if done < sum_rounds:
                 _update_sums(terms, offsets, prior, law, term_messages, log_laws, buffers, fresh, True)
             settled = bool(np.abs(law - before).max() < SETTLED)
@@ -76,7 +79,7 @@ class Propagation:
 
 @kernel
 def _update_tables(
-    graph: Graph, table: Array, prior: Array, slots: Array, cavities: Array, messages: Array, law: Array
+    graph: Graph, table: Array, prior: Array, slots: Array, cavities: Array, messages: Array, law: Array, damping: float, out: Array
 ) -> None:
     """For each variable in turn: its incoming messages, its belief, and the cavity laws that it sends out."""
     for variable in range(len(graph.starts) - 1):
@@ -88,9 +91,10 @@ def _update_tables(
         for link in range(graph.starts[variable], graph.starts[variable + 1]):
             slot = slots[graph.rows[link, OWN]]
             message = messages[slot : slot + size]
-            contract(graph, link, table, cavities, slots, message)
-            normalise(message, FLOOR)
+            contract(graph, link, table, cavities, slots, out[:size])
+            normalise(out[:size], FLOOR)
             for value in range(size):
+                message[value] = damping * message[value] + (1 - damping) * out[value]
                 belief[value] *= message[value]
             if link % 4 == 0:
                 normalise(belief, TINY)

@@ -2,9 +2,10 @@
 
 A variable with unary weights m and mini-buckets F_1 ... F_R sends on R messages:
 
-- weighted (Liu and Ihler 2011): (sum of m * shift_r * F_r ** R) ** (1 / R), where the shifts multiply to 1 and make
-  the mini-buckets agree on the variable. By Hoelder's inequality the constant left at the end is at least Z.
-- guided: sum of m * F_r, after belief propagation has moved its messages out of the tables and into m.
+- weighted (Liu and Ihler 2011): (sum of m * shift_r * F_r ** p) ** (1 / p), where p = R ** boldness and the shifts,
+  which multiply to 1, make the mini-buckets agree on the variable. With boldness 1 or more, Hoelder's inequality makes
+  the constant left at the end at least Z. More boldness makes up for long-range correlation that splitting loses.
+- guided (boldness 0): sum of m * F_r, after belief propagation has moved its messages out of the tables and into m.
 
 Its step keeps each F_r divided by its message, so the steps multiply to exactly the Model's tables.
 """
@@ -60,11 +61,11 @@ class _Work(NamedTuple):
 
 
 def eliminate(
-    target: Target, plan: Partition, beliefs: Beliefs, weighted: bool, clock: Clock, reweigh: bool = False
+    target: Target, plan: Partition, beliefs: Beliefs, boldness: float, clock: Clock
 ) -> Steps:
     """The Sums' tilts steer the messages but are left out of the steps, where the Sums' own look-ahead stands."""
     sites, sizes, steps = target.factors.sites, target.model.sizes, plan.buckets[:, STEP]
-    unary, log_messages = target.unary.copy(), np.zeros(0) if weighted and not reweigh else beliefs.log_messages
+    unary, log_messages = target.unary.copy(), np.zeros(0) if boldness else beliefs.log_messages
     if len(log_messages):
         variables = sites.tables.scopes[:, ROW]
         unary += np.bincount(spans(sites.offsets[variables], sizes[variables]), log_messages, len(unary))
@@ -91,7 +92,7 @@ def eliminate(
     log_constant = target.log_constant
     for start, stop in reversed(list(zip(cuts, [*cuts[1:], len(sizes)]))):
         clock.check()
-        log_constant += _eliminate(tables, plan, work, firsts, start, stop, weighted)
+        log_constant += _eliminate(tables, plan, work, firsts, start, stop, float(boldness))
     return Steps(unary, work.entries, starts, work.kinds, log_constant)
 
 
@@ -153,7 +154,7 @@ def _kind(entries: Array, width: int, size: int) -> int:
 
 @kernel
 def _eliminate(
-    tables: _Tables, plan: Partition, work: _Work, firsts: Array, start: int, stop: int, weighted: bool
+    tables: _Tables, plan: Partition, work: _Work, firsts: Array, start: int, stop: int, boldness: float
 ) -> float:
     """Eliminate the variables of steps `stop - 1` down to `start`, and return what they add to the log constant."""
     log_constant = 0.0
@@ -169,7 +170,7 @@ def _eliminate(
         for value in range(size):
             unary[value] -= log_total
             measure[value], mean[value] = unary[value] + work.log_tilts[literal + value], 0.0
-        power = float(last - first) if weighted else 1.0
+        power = float(last - first) ** boldness
         for bucket in range(first, last):
             joint = work.joint[work.starts[bucket] - work.starts[first] : work.starts[bucket + 1] - work.starts[first]]
             for k in range(len(joint)):
@@ -181,7 +182,7 @@ def _eliminate(
             for value in range(size):
                 marginal = _log_sum(joint, value, size, len(joint) // size, power, mean[:0]) if power > 1 else 0.0
                 work.marginals[2 + bucket - first, value] = marginal
-                mean[value] += marginal / power
+                mean[value] += marginal / (last - first)
         for bucket in range(first, last):
             joint, shifted = (
                 work.joint[work.starts[bucket] - work.starts[first] :],

@@ -15,21 +15,27 @@ STARTS = 16  # the search ends after so many starts in a row find nothing new
 FEWEST_STARTS = 6
 SEARCH_WORK = 1e9  # past this, FEWEST_STARTS in a row are enough
 MOST_MODES = 40
+MOST_UNSETTLED = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Landscape:
     central: Beliefs  # reached from the unary weights
-    modes: tuple[Beliefs, ...]  # every fixed point found
+    modes: tuple[Beliefs, ...]  # everywhere that propagation ended up
     complete: bool  # false if there were too many to list
     log_lower_bound: float
     work: float
+
+    @property
+    def has_one_mode(self) -> bool:
+        """With several, the beliefs of one would hide the rest."""
+        return len(self.modes) == 1 or (not self.complete and sum(mode.settled for mode in self.modes) <= 1)
 
 
 def survey_modes(target: Target, rng: np.random.Generator, clock: Clock) -> Landscape:
     propagation, field = Propagation(target, clock), MeanField(target, rng, clock)
     central = propagation.run()
-    modes, log_bound, quiet = [central] if central.settled else [], -math.inf, 0
+    modes, log_bound, quiet = [central], -math.inf, 0
     links, sizes = target.factors.sites.tables, target.model.sizes
     if not len(links.rows):
         return Landscape(central, (central,), True, log_bound, propagation.work)
@@ -39,13 +45,17 @@ def survey_modes(target: Target, rng: np.random.Generator, clock: Clock) -> Land
         renamings = [np.roll(np.arange(sizes[0]), 1), np.array([1, 0, *range(2, sizes[0])])]
     for optimum in field.optima():
         log_bound, quiet, starts = max(log_bound, optimum.log_bound), quiet + 1, [optimum.law]
-        while starts and len(modes) <= MOST_MODES:
+        while starts and _listable(modes):
             found = propagation.run(starts.pop(), modes)
-            if found.settled and found not in modes:
+            if found not in modes:
                 modes.append(found)
                 quiet = 0
                 starts += [found.law.reshape(len(sizes), -1)[:, renaming].ravel() for renaming in renamings]
         work = propagation.work + field.work
-        if len(modes) > MOST_MODES or quiet >= (STARTS if work < SEARCH_WORK else FEWEST_STARTS):
+        if quiet >= (STARTS if work < SEARCH_WORK else FEWEST_STARTS):
             break
-    return Landscape(central, tuple(modes), len(modes) <= MOST_MODES, log_bound, work)
+    return Landscape(central, tuple(modes), _listable(modes), log_bound, work)
+
+
+def _listable(modes: list[Beliefs]) -> bool:
+    return len(modes) <= MOST_MODES and sum(not mode.settled for mode in modes) <= MOST_UNSETTLED

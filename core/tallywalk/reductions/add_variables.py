@@ -5,8 +5,9 @@ the estimate and never its mean.
 """
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from tallywalk.kernels.lanes import LANES
 from tallywalk.kernels.layout import FORBID
 from tallywalk.lookahead.beliefs import Beliefs
 from tallywalk.lookahead.buckets import ENTRY_WORK, eliminate
-from tallywalk.lookahead.partition import Partition, partition
+from tallywalk.lookahead.partition import Partition
 from tallywalk.model.factors import Array
 from tallywalk.reductions.context import Context
 from tallywalk.reductions.joined_stage import stage_chains
@@ -27,11 +28,13 @@ from tallywalk.reductions.joining import JoinPlan, plan_joining
 from tallywalk.reductions.schedule import Route, Schedule, Walk
 from tallywalk.structure.flat import ranks_of
 
-MARK_WORK = 20.0  # per particle, between looks at the weights
+MARK_WORK = 30.0  # per particle, between looks at the weights
 PAUSES = 4  # how often a named chain moves the population
-FIRST_CAP = 256
+FIRST_CAP = 512
 CAP_GROWTH = 8
 MOST_ENTRIES = 40_000_000
+BOLDNESSES = {0.0: "belief-guided", 1.0: "weighted", 2.5: "boldly weighted"}
+TRUSTS = {1.0: "full look-ahead on sums", 0.4: "tempered look-ahead on sums", 0.0: "bounds on sums"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,67 +106,89 @@ def join_schedule(context: Context, plan: JoinPlan) -> Schedule:
         work, calls = work + len(marks) * checked.compiled_work, 4 * len(marks)
     labels = [
         "look-ahead",
-        *(f"variables {a + 1} to {b}" if b > a + 1 else f"variable {b}" for a, b in zip(marks, marks[1:])),
+        *(f"variables {a + 1} to {b}" if b > a + 1 else f"variable {b}" for a, b in pairwise(marks)),
     ]
     shape = Shape.of(model)._replace(rows=int(plan.joining.rows.max()) + 1)
     leg = Join(plan, marks, chains, checked, ready)
     return Schedule((leg,), labels, shape, 1, work, calls, proposal.chain if proposal else None)
 
 
-def prepare(context: Context, buckets: Partition, beliefs: Beliefs, weighted: bool, kept: Array) -> JoinPlan:
-    target = context.lifted
-    whole = context.keep_states or context.names_chain or bool(target.model.compiled)
-    steps = eliminate(target, buckets, beliefs, weighted, context.clock)
-    return plan_joining(target, buckets, steps, beliefs, None if whole else kept)
-
-
+@dataclass(frozen=True, eq=False)
 class AddVariables(Route):
-    """Look-ahead by weighted mini-buckets, or else guided by belief propagation, with at most `cap` entries a table."""
+    """Tables look ahead by mini-buckets of at most `cap` entries, at some `boldness` (see `buckets`)."""
 
+    context: Context
+    order_name: str
+    cap: int = FIRST_CAP
+    boldness: float = 1.0
+    trust: float = 1.0  # the power of the Sums' look-ahead
     reduction = "add_variables"
 
-    def __init__(self, context: Context, order_name: str, order: Array, weighted: bool, cap: int) -> None:
-        self.context, self.order_name, self.order, self.weighted, self.cap = context, order_name, order, weighted, cap
-
-    @cached_property
+    @property
     def buckets(self) -> Partition:
-        return partition(self.context.lifted, self.order, self.cap)
+        return self.context.buckets(self.order_name, self.cap)
+
+    @property
+    def sums_overlap(self) -> bool:
+        return bool(np.diff(self.context.lifted.factors.sites.terms.starts).max(initial=0) > 1)
 
     @property
     def detail(self) -> str:
-        if not self.buckets.splits:
-            return (
-                f"{self.order_name} order, full look-ahead on tables"
-                if len(self.buckets.buckets)
-                else f"{self.order_name} order"
-            )
-        size = f" of {self.cap} entries" if self.cap else ""
-        return f"{self.order_name} order, {'weighted' if self.weighted else 'belief-guided'} mini-buckets{size}"
+        words = [f"{self.order_name} order"]
+        if self.buckets.splits:
+            words.append(f"{BOLDNESSES[self.boldness]} mini-buckets" + (f" of {self.cap} entries" if self.cap else ""))
+        elif len(self.buckets.buckets):
+            words.append("full look-ahead on tables")
+        if self.context.model.sums:
+            words.append(TRUSTS[self.trust])
+        return ", ".join(words)
 
     @property
     def first_work(self) -> tuple[float, float]:
         model = self.context.lifted.model
-        replica_work = LANES * (3.0 * len(self.buckets.buckets) + float(model.sizes.sum()) + 1.5 * model.variable_count)
-        return 5e5 + ENTRY_WORK * self.buckets.entries + 500.0 * model.variable_count, replica_work
+        terms = len(self.context.lifted.factors.sites.terms.rows)
+        work = 3.0 * (len(self.buckets.buckets) + terms) + float(model.sizes.sum()) + 1.5 * model.variable_count
+        return 1e6 + ENTRY_WORK * self.buckets.entries + 1500.0 * model.variable_count, LANES * work
 
-    @cached_property
-    def plan(self) -> JoinPlan:
-        return prepare(self.context, self.buckets, self.context.landscape.central, self.weighted, self.order[:0])
+    def plan(self, beliefs: Beliefs, kept: Array | None = None) -> JoinPlan:
+        """The `kept` variables can be read at the end."""
+        context, target = self.context, self.context.lifted
+        tilted = replace(beliefs, log_tilts=self.trust * beliefs.log_tilts)
+        steps = eliminate(target, self.buckets, tilted, self.boldness, context.clock)
+        whole = context.keep_states or context.names_chain or target.model.compiled
+        kept = None if whole else np.zeros(0, np.int64) if kept is None else kept
+        plan = plan_joining(target, self.buckets, steps, beliefs, self.trust, kept)
+        if self.boldness and not target.model.sums and not target.model.compiled:
+            context.log_upper_bounds.append(plan.log_constant)
+        return plan
 
     @cached_property
     def _smallest(self) -> Schedule:
-        return join_schedule(self.context, self.plan)
+        return join_schedule(self.context, self.plan(self.context.landscape.central))
 
     def schedule(self, effort: float) -> Schedule:
         return self._smallest.with_tiles(effort)
 
-    def successor(self) -> "AddVariables | None":
+    def release(self) -> None:
+        if self.buckets.entries > MOST_ENTRIES / 40:
+            vars(self).pop("_smallest", None)
+
+    def enlarged(self, most_entries: int = MOST_ENTRIES) -> "AddVariables | None":
+        """With the next cap that splits clearly fewer buckets."""
         cap, splits = self.cap, self.buckets.splits
-        while splits and cap < MOST_ENTRIES:
-            cap = max(cap * CAP_GROWTH, FIRST_CAP)
-            route = AddVariables(self.context, self.order_name, self.order, self.weighted, cap)
-            if route.buckets.entries > MOST_ENTRIES:
+        while splits and cap < most_entries:
+            route = replace(self, cap=(cap := max(cap * CAP_GROWTH, FIRST_CAP)))
+            if route.buckets.entries > most_entries:
                 break
             if route.buckets.splits < 0.95 * splits:
                 return route
         return None
+
+    def neighbours(self) -> list[Route]:
+        routes = [self.enlarged(), *(replace(self, order_name=name) for name in self.context.orders)]
+        if self.buckets.splits:
+            options = [1.0] if self.boldness != 1 else [0.0, 2.5] if self.context.landscape.has_one_mode else [2.5]
+            routes += [replace(self, boldness=boldness) for boldness in options]
+        if self.sums_overlap:
+            routes += [replace(self, trust=trust) for trust in TRUSTS]
+        return [route for route in routes if route and route.buckets.entries <= MOST_ENTRIES]

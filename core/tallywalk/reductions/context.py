@@ -1,8 +1,8 @@
 """What the routes to one Z share, each part computed when it is first needed."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from zlib import crc32
 
 import numpy as np
@@ -11,6 +11,8 @@ from tallywalk.chains.device import CPU, Device
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.lookahead.modes import Landscape, survey_modes
+from tallywalk.lookahead.orders import joining_orders
+from tallywalk.lookahead.partition import Partition, partition
 from tallywalk.model import Model, Proposal
 from tallywalk.model.factors import Array
 from tallywalk.structure.simplify import lift_terms, prune
@@ -34,6 +36,7 @@ class Context:
     keep_states: bool = False
     variable_order: Array | None = None
     factor_order: Array | None = None
+    log_upper_bounds: list[float] = field(default_factory=list, init=False)  # on Z; look-ahead yields them for free
 
     @property
     def names_chain(self) -> bool:
@@ -49,6 +52,16 @@ class Context:
         """The model as look-ahead needs it: pruned, and with a variable appended for each wide term of a Sum."""
         model = prune(lift_terms(self.model))
         return self.target if model is self.model and self.factor_order is None else Target(model)
+
+    @cached_property
+    def orders(self) -> dict[str, Array]:
+        return joining_orders(self.lifted.model, self.model.variable_count, self.variable_order)
+
+    @cached_property
+    def buckets(self) -> Callable[[str, int], Partition]:
+        """The mini-buckets for an order's name and a cap."""
+        target, orders = self.lifted, self.orders
+        return cache(lambda name, cap: partition(target, orders[name], cap))
 
     @cached_property
     def landscape(self) -> Landscape:

@@ -47,8 +47,11 @@ class JoinPlan:
     work: float
 
 
-def plan_joining(target: Target, plan: Partition, steps: Steps, beliefs: Beliefs, kept: Array | None) -> JoinPlan:
-    """Only `kept` variables outlive their last reader. With None all do, each in the row of its own number."""
+def plan_joining(target: Target, plan: Partition, steps: Steps, beliefs: Beliefs, trust: float, kept: Array | None) -> JoinPlan:
+    """Only `kept` variables outlive their last reader. With None all do, each in the row of its own number.
+
+    The Sums' look-ahead is raised to the power `trust`. Where Sums overlap, each counts the same evidence again.
+    """
     order, sizes, count = plan.order, target.model.sizes, len(plan.order)
     positions, buckets = ranks_of(order), plan.buckets[::-1]
     members = np.column_stack([order[buckets[:, STEP]], plan.parents[::-1, : buckets[:, WIDTH].max(initial=0)]])
@@ -69,7 +72,7 @@ def plan_joining(target: Target, plan: Partition, steps: Steps, beliefs: Beliefs
     tables = Links(starts, links, np.stack([row_of[variables], strides], axis=1).astype(np.uint32), steps.entries)
 
     terms = order_terms(target, positions, SUM_GRID)
-    term_links, windows, look_ahead = _sum_look_ahead(target, terms, beliefs, order, row_of)
+    term_links, windows, look_ahead = _sum_look_ahead(target, terms, beliefs, trust, order, row_of)
     unary = finite(steps.unary[spans(target.factors.sites.offsets[order], sizes[order])])
     joining = Joining(Sites(starts_of(sizes[order]), unary, tables, term_links), rows, windows, look_ahead)
     log_start = look_ahead[terms.windows[terms.starts[:-1] + np.arange(len(terms.starts) - 1), START]].astype(float)
@@ -92,7 +95,7 @@ def _reuse_rows(last_reads: Array) -> Array:
 
 
 def _sum_look_ahead(
-    target: Target, terms: Terms, beliefs: Beliefs, order: Array, row_of: Array
+    target: Target, terms: Terms, beliefs: Beliefs, trust: float, order: Array, row_of: Array
 ) -> tuple[Links, Array, Array]:
     """The terms by step, the windows before and after each, and the look-ahead that those index."""
     by_variable, places = target.factors.sites.terms, ranks_of(terms.numbers)
@@ -106,6 +109,10 @@ def _sum_look_ahead(
     if len(terms.starts) > 1:
         log_laws = beliefs.log_term_laws[spans(starts_of(class_counts[places])[terms.numbers], class_counts)]
         tabulate(terms, 0, len(terms.starts) - 1, log_laws, look_ahead)
+        powers = np.full(len(terms.windows), trust)
+        powers[terms.starts[1:] + np.arange(len(terms.starts) - 1)] = 1  # a Sum's last window is its own weight
+        lengths = np.diff(terms.windows[:, START], append=len(look_ahead))
+        np.multiply(look_ahead, np.repeat(powers, lengths), out=look_ahead, where=look_ahead > -np.inf)
     windows = terms.windows[(places[rows[:, OWN]] + rows[:, OWNER])[:, None] + [0, 1]]
     return Links(starts_of(counts).astype(np.uint32), rows, scopes, by_variable.entries), windows, finite(look_ahead)
 

@@ -12,10 +12,9 @@ from itertools import combinations
 import numpy as np
 
 from tallywalk.kernels.lanes import LANES
-from tallywalk.lookahead.partition import partition
 from tallywalk.model.factors import Array
-from tallywalk.reductions.add_variables import AddVariables, join_schedule, prepare
-from tallywalk.reductions.context import Context, generator
+from tallywalk.reductions.add_variables import MOST_ENTRIES, AddVariables, join_schedule
+from tallywalk.reductions.context import generator
 from tallywalk.reductions.schedule import Route, Schedule, Walk
 from tallywalk.structure.flat import ranks_of
 
@@ -73,29 +72,28 @@ class Branch:
 class Mixture(Route):
     reduction = "add_variables"
 
-    def __init__(self, context: Context, order: Array) -> None:
-        self.context, self.order, self.modes = context, order, context.landscape.modes
+    def __init__(self, guided: AddVariables) -> None:
+        self.guided, self.context, self.modes = guided, guided.context, guided.context.landscape.modes
 
     @property
     def detail(self) -> str:
-        return f"a branch for each of {len(self.modes)} modes"
+        return f"a branch for each of {len(self.modes)} modes; {self.guided.detail}"
 
     @property
     def first_work(self) -> tuple[float, float]:
-        setup, replica = AddVariables(self.context, "", self.order, False, 0).first_work
+        setup, replica = self.guided.first_work
         return len(self.modes) * (setup + replica), replica
 
     @cached_property
     def _smallest(self) -> Schedule:
-        context, target = self.context, self.context.lifted
-        rng, buckets = generator(context.seed, "mixture"), partition(target, self.order, 0)
+        context, rng = self.context, generator(self.context.seed, "mixture")
         witnesses, log_laws = self._witnesses(rng)
         branches = []
         for number, beliefs in enumerate(self.modes):
-            plan = prepare(context, buckets, beliefs, False, witnesses)
+            plan = self.guided.plan(beliefs, witnesses)
             joins, share = (
                 join_schedule(context, plan),
-                Share(number, plan.joining.rows[ranks_of(self.order)[witnesses]], log_laws),
+                Share(number, plan.joining.rows[ranks_of(plan.order)[witnesses]], log_laws),
             )
             branches.append(replace(joins, legs=(*joins.legs, share), labels=[*joins.labels, "share"]))
         log_masses = np.array([branch.walk(rng, context.clock, context.device).trace[-1][0] for branch in branches])
@@ -104,7 +102,7 @@ class Mixture(Route):
         work = max(branch.work for branch in branches) + 4.0 * log_laws[..., 0].size
         shape = max((branch.shape for branch in branches), key=lambda shape: shape.rows)
         leg = Branch(tuple(branches), chances, context.keep_states)
-        return Schedule((leg,), [self.detail], shape, 1, work + 3e5 / LANES, 0, branches[0].chain)
+        return Schedule((leg,), [f"{len(self.modes)} modes"], shape, 1, work + 3e5 / LANES, 0, branches[0].chain)
 
     def _witnesses(self, rng: np.random.Generator) -> tuple[Array, Array]:
         sizes, offsets = self.context.lifted.model.sizes, self.context.lifted.factors.sites.offsets
@@ -118,3 +116,7 @@ class Mixture(Route):
 
     def schedule(self, effort: float) -> Schedule:
         return self._smallest.with_tiles(effort)
+
+    def neighbours(self) -> list[Route]:
+        larger = self.guided.enlarged(MOST_ENTRIES // len(self.modes))
+        return [Mixture(larger)] if larger else []

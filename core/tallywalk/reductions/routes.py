@@ -2,20 +2,16 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from tallywalk.chains.moves import cluster_moves
 from tallywalk.model import Proposal
-from tallywalk.model.factors import Array
 from tallywalk.reductions.add_variables import FIRST_CAP, AddVariables
 from tallywalk.reductions.context import Context
 from tallywalk.reductions.mixture import Mixture
 from tallywalk.reductions.schedule import Route
 from tallywalk.reductions.tempering import AddConstraints, Anneal
-from tallywalk.structure.flat import ranks_of
-from tallywalk.structure.ordering import elimination_orders
 
 FORWARD = ("auto", "add_variables", "add_constraints", "anneal")
+FREE_ENTRIES = 150_000  # mini-buckets this small cost less than a pilot
 
 
 def routes(context: Context, reduction: str) -> tuple[list[Route], list[Route]]:
@@ -23,13 +19,12 @@ def routes(context: Context, reduction: str) -> tuple[list[Route], list[Route]]:
     if reduction == "add_constraints":
         return [AddConstraints(context)], []
     if reduction == "add_variables":
-        return _joining(context)
+        return _joining(context), []
     clusters = cluster_moves(context.model) if context.proposal.moves is None and context.device.runs_plugins else ()
     annealed: list[Route] = [Anneal(context), *([Anneal(context, clusters)] if clusters else [])]
     if reduction == "anneal":
         return annealed, []
-    first, others = _joining(context)
-    return first, others + annealed
+    return _joining(context), annealed
 
 
 def unconstrained(context: Context) -> Context:
@@ -37,44 +32,22 @@ def unconstrained(context: Context) -> Context:
     if not context.names_chain and not context.keep_states and context.variable_order is None:
         return context
     free = replace(context, proposal=Proposal(), keep_states=False, variable_order=None)
-    vars(free).update({name: getattr(context, name) for name in ("target", "lifted", "landscape")})
+    vars(free).update({name: getattr(context, name) for name in ("target", "lifted", "landscape") if name in vars(context)})
     return free
 
 
-def _joining(context: Context) -> tuple[list[Route], list[Route]]:
-    weighted = [AddVariables(context, name, order, True, FIRST_CAP) for name, order in _orders(context)]
-    weighted.sort(key=lambda route: (route.buckets.splits, route.order_name != "sweep"))
-    first: list[Route] = [weighted[0]]
-    others: list[Route] = [*weighted[1:]]
-    if not weighted[0].buckets.splits:
-        return first, others
-    landscape = context.landscape
-    if len(landscape.modes) > 1 and landscape.complete:
-        first.append(Mixture(context, weighted[0].order))
-    elif len(landscape.modes) <= 1:  # with several modes, one set of beliefs would hide the rest
-        guided = [AddVariables(context, route.order_name, route.order, False, 0) for route in weighted]
-        first, others = [*first, guided[0]], [*others, *guided[1:]]
-    return first, others
-
-
-def _orders(context: Context) -> list[tuple[str, Array]]:
-    model = context.lifted.model
-    if context.variable_order is not None:
-        return [("the spec's", _with_auxiliaries(context, context.variable_order))]
-    orders: dict[bytes, tuple[str, Array]] = {}
-    for name, order in elimination_orders(model):
-        order = _with_auxiliaries(context, order[order < context.model.variable_count][::-1])
-        orders.setdefault(order.tobytes(), (name, order))
-    return list(orders.values())
-
-
-def _with_auxiliaries(context: Context, order: Array) -> Array:
-    """Each variable that stands for a term of a Sum joins as soon as that term's own variables have."""
-    model, count = context.lifted.model, context.model.variable_count
-    times = np.append(ranks_of(order), np.zeros(model.variable_count - count))
-    if model.variable_count > count:
-        tables = model.tables
-        lasts = tables.variables[tables.starts[1:] - 1]
-        ties = (lasts >= count) & (tables.arities > 1)
-        times[lasts[ties]] = np.maximum.reduceat(times[tables.variables], tables.starts[:-1])[ties] + 0.5
-    return np.argsort(times, kind="stable")
+def _joining(context: Context) -> list[Route]:
+    """Look-aheads that err in different ways. The race explores their neighbours."""
+    names = sorted(context.orders, key=lambda name: (context.buckets(name, FIRST_CAP).splits, name != "sweep"))
+    weighted = AddVariables(context, names[0])
+    while stronger := weighted.enlarged(FREE_ENTRIES):
+        weighted = stronger
+    first: list[Route] = [weighted]
+    if weighted.buckets.splits:
+        if len(context.landscape.modes) > 1 and context.landscape.complete:
+            first.append(Mixture(AddVariables(context, "sweep" if "sweep" in names else names[0], boldness=0)))
+        elif context.landscape.has_one_mode:
+            first.append(AddVariables(context, "min-fill" if "min-fill" in names else names[0], boldness=0))
+    if weighted.sums_overlap:
+        first.append(replace(weighted, order_name=next(iter(context.orders)), cap=FIRST_CAP, trust=0.0))
+    return first

@@ -99,6 +99,9 @@ class Route(ABC):
     def schedule(self, effort: float) -> Schedule:
         """Work grows, and variance falls, about in proportion to `effort`, which is at least 1."""
 
-    def successor(self) -> "Route | None":
-        """A costlier route of the same family, worth trying if this one does well."""
-        return None
+    def neighbours(self) -> list["Route"]:
+        """Routes that differ in one setting, worth trying if this one does well."""
+        return []
+
+    def release(self) -> None:  # noqa: B027
+        """Free what preparing took, if that is much. It is made again, the same, if needed."""
