@@ -52,7 +52,17 @@ class Writer:
         )
 
     def number(self, depth, loop):
-        leaves = ["$V", "$V", "$V", "$K", "x[p[0]]", "x[p[1] + 1]", "[4, 0.2, 7][p[0]]", *(["i"] if loop else [])]
+        leaves = [
+            "$V",
+            "$V",
+            "$V",
+            "$K",
+            "x[p[0]]",
+            "x[p[1] + 1]",
+            "x[p[p[1]] + p[0]]",
+            "[4, 0.2, 7][p[0]]",
+            *(["i"] if loop else []),
+        ]
         simple = [
             "$N + $N",
             "$N - $N",

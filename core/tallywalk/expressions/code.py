@@ -51,6 +51,20 @@ def computed_once(code: Code) -> Code:
     return code._replace(run=run, steps=1)
 
 
+def remembered(code: Code, slot: int) -> Code:
+    """For a term that reads only one loop name, whose whole-number values recur, as literals do among clauses."""
+    run_afresh, memory = code.run, dict[int, Any]()
+
+    def run(frame: Frame) -> Any:
+        if type(key := frame[slot]) is not int:
+            return run_afresh(frame)
+        if (value := memory.get(key)) is None and type(value := run_afresh(frame)) is Term:
+            memory[key] = value
+        return value
+
+    return code._replace(run=run)
+
+
 def kept(code: Code, slot: int) -> tuple[Code, Code]:
     """The same code, keeping its value in `slot`; and code that reads it from there."""
 

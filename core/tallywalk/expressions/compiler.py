@@ -20,6 +20,7 @@ from tallywalk.expressions.code import (
     lifted,
     literal,
     logical,
+    remembered,
     strict,
 )
 from tallywalk.expressions.containers import Edge
@@ -255,6 +256,8 @@ class Compiler:
     def _comprehension(self, generators: list[ast.comprehension], element: ast.expr) -> Code:
         inner, clauses, outside = self.clauses(generators)
         code = inner.code(element)
+        if self.locals and code.symbolic and code.slots == {clauses[-1].slot}:
+            code = remembered(code, clauses[-1].slot)
         run_element, collected = code.run, self._new_slot()
 
         def visit(frame: Frame, present: Term | None) -> None:
@@ -309,6 +312,8 @@ class Compiler:
 
         if function and spread is tuple and not keywords and (not is_symbolic or name in symbolic.ON_NUMBERS):
             return strict(function, codes, fail)
+        if function and spread is tuple and not keywords and len(codes) == 1 and name in symbolic.FOLDS:
+            return strict(partial(symbolic.call_fold, name, function), codes, fail, lifting=False)
         return strict(call, codes, fail, lifting=False)._replace(symbolic=is_symbolic or function is None)
 
     def _callee(self, node: ast.Call) -> tuple[str, Operation | None, list[ast.expr]]:

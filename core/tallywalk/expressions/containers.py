@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tallywalk.errors import SpecError
-from tallywalk.expressions.arithmetic import integer
+from tallywalk.expressions.arithmetic import Ratio, exact, integer
 from tallywalk.expressions.source import show, suggest
 from tallywalk.expressions.work import derive, spend, weigh
 
@@ -132,6 +132,10 @@ def not_in(value: Any, container: Any) -> bool:
 
 def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], bool]:
     def compared(a: Any, b: Any) -> bool:
+        if type(a) is Ratio or type(b) is Ratio:
+            left, right = exact(a), exact(b)
+            if left is not None and right is not None:
+                return compare(left, right)
         if isinstance(a, (int, float)) and isinstance(b, (int, float)):
             return compare(a, b)
         a, b = (each.tolist() if isinstance(each, np.ndarray) else each for each in (a, b))

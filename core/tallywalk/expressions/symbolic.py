@@ -9,8 +9,9 @@ from tallywalk.errors import SpecError
 from tallywalk.expressions import arithmetic, containers, logic
 from tallywalk.expressions.containers import hashable
 from tallywalk.expressions.logic import ABSENT, Undefined
-from tallywalk.expressions.tables import tabulate
-from tallywalk.expressions.terms import Filtered, Operation, Sometimes, Term, Variables, apply
+from tallywalk.expressions.source import show
+from tallywalk.expressions.tables import axes_of, tabulate
+from tallywalk.expressions.terms import Filtered, Operation, Shape, Sometimes, Term, Variables, apply
 from tallywalk.expressions.work import ITEM, spend
 from tallywalk.extension import Factor
 
@@ -106,6 +107,9 @@ def spread(starred: list[bool], values: Sequence[Any]) -> tuple[Any, ...]:
 
 def binary(operation: Operation, a: Any, b: Any) -> Any:
     """An operator whose operands may be containers of terms."""
+    if operation is arithmetic.multiply and {type(a), type(b)} == {Term, str}:
+        hint = 'Words in a YAML list are text. For a list of expressions, quote the whole list: "[n, 2 * n]".'
+        raise SpecError(f"expected a number, not the text {show(b if type(a) is Term else a)}", hint=hint)
     is_search = operation in (containers.is_in, containers.not_in)
     if is_search and type(b) in (Variables, list, tuple) and type(lift(b)) is Term:
         found = _fold(logic.any_of, [binary(containers.equal, a, each) for each in items_of(b)])
@@ -144,13 +148,31 @@ def _item_of_option(option: Term, key: Any) -> Any:
 def _selection(container: Any, key: Term) -> Term:
     """A choice among the members that `key` can name. Naming another is an error only where that is reached."""
     options, errors = {}, {}
-    for value in dict.fromkeys(value for value in tabulate(key).values if type(value) is not Undefined):
+    for value in _possible(key):
         try:
             options[value] = lift(item(container, value))
         except SpecError as error:
             errors[value] = error.cause
     spend(ITEM * len(options))
     return apply(logic.select, [apply(_position, (key, tuple(options), tuple(errors.items()))), *options.values()])
+
+
+def _possible(term: Term) -> list[Any]:
+    """The values that a term can take. If its table would be large, there may be some more."""
+    if term.operation is None or len(axes_of(term)) <= 2:
+        values = tabulate(term).values
+    elif term.operation is logic.select:
+        values = [value for option in term.parts()[1:] for value in _possible(option)]
+    elif term.operation in (arithmetic.total, arithmetic.product) and len(parts := term.parts()) > 2:
+        halves = parts[: len(parts) // 2], parts[len(parts) // 2 :]
+        return _possible(apply(term.operation, [apply(term.operation, half) for half in halves]))
+    else:
+        parts = [
+            Term(Shape.blank(_possible(part) or [None]), (number,)) if part.variables else part
+            for number, part in enumerate(term.parts())
+        ]
+        values = tabulate(apply(term.operation, parts)).values
+    return list({id(v) if isinstance(v, list) else v: v for v in values if type(v) is not Undefined}.values())
 
 
 def _position(key: Any, keys: tuple[Any, ...], errors: tuple[tuple[Any, str], ...]) -> int:
@@ -171,6 +193,13 @@ def where_present(value: Any, otherwise: Any) -> Any:
     return lift(value)
 
 
+def call_fold(name: str, function: Callable[..., Any], values: Any) -> Any:
+    """`call`, with a short cut for the usual argument of a fold: a list of nothing but terms."""
+    if type(values) is list and set(map(type, values)) == {Term}:
+        return apply(FOLDS[name][0], values)
+    return call(name, function, [values], {})
+
+
 def call(name: str, function: Callable[..., Any], arguments: list[Any], options: Mapping[str, Any]) -> Any:
     """`function(*arguments, **options)`, keeping the structure that grounding can use."""
     if Variables in map(type, arguments):
@@ -181,6 +210,8 @@ def call(name: str, function: Callable[..., Any], arguments: list[Any], options:
         values = arguments if len(arguments) > 1 and name in ("min", "max", "all_different") else None
         if len(arguments) == 1 and isinstance(first, (list, tuple)):
             values = list(first) if neutral is not None or (first and type(first) is not Filtered) else None
+        if values is None and len(arguments) > 1 and type(first) is Term:
+            raise SpecError(f"{name} takes one list", hint=f"Write {name}([a, b, c]).")
         if values is not None:
             if len(values) > 8:
                 spend(2 * len(values))

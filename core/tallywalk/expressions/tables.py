@@ -90,19 +90,23 @@ def _tabulate(term: Term) -> Table:
         rows, stride, columns = range(start, min(start + ROWS_AT_ONCE, size)), size, {}
         for variable, domain in axes.items():
             stride //= (count := len(domain))
-            columns[variable] = [domain[row // stride % count] for row in rows]
-        values += _evaluate(term.shape, map(columns.get, term.variables), len(rows))[0]
+            columns[variable] = [row // stride % count for row in rows]
+        first = [0] * len(rows)
+        values += _evaluate(term.shape, (columns.get(variable, first) for variable in term.variables), len(rows))[0]
     return Table(tuple(map(term.variables.index, axes)), tuple(axes.values()), values)
 
 
-def _evaluate(shape: Shape, columns: Iterator[list[Any] | None], count: int) -> tuple[list[Any], bool]:
+def _evaluate(shape: Shape, columns: Iterator[list[int]], count: int) -> tuple[list[Any], bool]:
+    """The value at each of `count` rows. `columns` gives, for each blank in turn, its position at each row."""
     if shape.operation is None:
-        if not shape.blanks:
-            return [shape.value] * count, False
-        column = next(columns)
-        return column or [shape.value[0]] * count, False
+        return (list(map(shape.value.__getitem__, next(columns))) if shape.blanks else [shape.value] * count), False
+    spend(count * (ENTRY_STEPS + len(shape.parts)))
+    if len(shape.blanks) == 1 and 4 * len(shape.blanks[0].value) <= min(
+        count, ROWS_AT_ONCE
+    ):  # its own table is less work
+        own = tabulate(Term(shape, (0,))).values
+        return list(map(own.__getitem__, next(columns))), Undefined in map(type, own)
     parts = [_evaluate(part, columns, count) for part in shape.parts]
-    spend(count * (ENTRY_STEPS + len(parts)))
     return map_rows(shape.operation, [column for column, _ in parts], any(failed for _, failed in parts))
 
 

@@ -13,6 +13,7 @@ from tallywalk.errors import SpecError
 
 STEPS_BETWEEN_CHECKS = 100_000
 ITEM = 8  # the steps charged for keeping one new value
+_CONTAINERS = (list, tuple, set, frozenset, dict)
 
 
 class LimitError(SpecError):
@@ -71,15 +72,16 @@ def weigh(value: Any) -> Any:
     """Charge for all that a container holds at any depth, as comparing or hashing it would visit. Returns it."""
     level = [value]
     for _ in range(limits.EXPRESSION_DEPTH):
-        if all(kind in _SCALARS for kind in set(map(type, level))):
+        kinds = {kind: issubclass(kind, _CONTAINERS) for kind in set(map(type, level))}
+        if not any(kinds.values()):
             return value
-        level = [each for each in level if isinstance(each, list | tuple | set | frozenset | dict)]
+        if not all(kinds.values()):
+            level = [each for each in level if isinstance(each, _CONTAINERS)]
         spend(2 * sum(map(len, level)))
-        level = list(chain.from_iterable(each.values() if isinstance(each, dict) else each for each in level))
+        if dict in kinds:
+            level = [each.values() if type(each) is dict else each for each in level]
+        level = list(chain.from_iterable(level))
     raise LimitError(f"this value is nested deeper than the limit of {limits.EXPRESSION_DEPTH}")
-
-
-_SCALARS = frozenset({int, float, bool, str})
 
 
 def derive(function: Callable[[Any], Any], value: Any) -> Any:

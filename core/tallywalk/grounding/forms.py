@@ -72,6 +72,9 @@ def as_logic(term: Term) -> Term:
         return apply(all_of if operation is and_ else any_of, term.parts())
     if operation is not_ and (inner := negation(term.parts()[0])).operation is not not_:
         return as_logic(inner)
+    if operation is choose and term.shape.parts[2].value is True and not is_small(term):
+        condition, consequence, _ = term.parts()
+        return apply(any_of, (negation(condition), consequence))
     if operation and operation in MIRRORED and not is_small(term):
         left, right = term.parts()
         for extreme, bound, compare in ((left, right, operation), (right, left, MIRRORED[operation])):

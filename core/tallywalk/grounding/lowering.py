@@ -136,9 +136,14 @@ def _add_clause(pieces: Pieces, disjuncts: list[Term], term: Term) -> bool:
         clauses = [apply(any_of, [*disjuncts[:at], part, *disjuncts[at + 1 :]]) for part in conjuncts]
         _add_split(pieces, clauses, add_constraint, term, log_of_truth)
         return True
-    if len(disjuncts) <= 3 and (cases := forms.cases(term, True)):
+    if len(disjuncts) - len(large) <= 3 and len(large) == 1 and (cases := forms.cases(term, True)):
         _add_split(pieces, cases, add_constraint, term, log_of_truth)
         return True
+    if len(large) == 1 and (bound := sums.compared(disjuncts[at])):
+        waiver = apply(any_of, disjuncts[:at] + disjuncts[at + 1 :])
+        if forms.is_modest(waiver) and (factor := sums.waived(bound, waiver)):
+            pieces.add_sum(factor)
+            return True
     # Of the cases of a variable index, one holds: the disjunct is true if it is true in some case.
     while split := [(part, forms.cases(part, False)) for part in disjuncts if not forms.is_modest(part)]:
         if not all(cases for _, cases in split):

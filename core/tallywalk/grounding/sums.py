@@ -57,6 +57,18 @@ def _is_sum(pieces: list[Term]) -> bool:
     return sum(bool(piece.variables) for piece in pieces) > 1 and all(map(forms.is_modest, pieces))
 
 
+def waived(factor: Sum, waiver: Term) -> Sum | None:
+    """A one-sided bound that need not hold where `waiver` is true: one more term then makes room for any total."""
+    terms, _, top = merged(factor.terms)
+    if factor.low > factor.high or (factor.low > 0 and factor.high < top) or 2 * top > limits.SUM_TOTAL:
+        return None
+    table, room = tabulate(waiver), max(factor.low, top - factor.high)
+    is_waived = np.array(table.converted(bool, waiver), np.int64).reshape(table.sizes)
+    terms, shift, top = merged([*terms, (table.scope(waiver), room * (is_waived if factor.low else -is_waived))])
+    low, high = (factor.low - shift, top) if factor.low else (0, factor.high - shift)
+    return Sum(Tables.of(terms), max(low, 0), min(high, top))
+
+
 def at_least_one(conditions: list[Term]) -> Sum:
     form = linear(conditions, bool)
     return Sum(Tables.of(form.terms), 0 if form.offset else 1, form.top)

@@ -18,6 +18,7 @@ from tallywalk.expressions.source import Expression, show
 from tallywalk.files import read_data
 from tallywalk.spec.document import QUOTE_IT, Node, parse_yaml
 
+FILE_NAME = re.compile(r"[\w./-]+\.[a-z]+")
 COMPREHENSION = re.compile(r"\sfor\s")
 
 
@@ -142,6 +143,9 @@ def evaluate_params(
         except SpecError as error:
             if later := [each for each in param.names if each in params and error.cause == f"unknown name '{each}'"]:
                 hint = f"A param sees only those above it. Give '{later[0]}' before '{name}'."
+                raise SpecError(error.cause, error.place, hint) from None
+            if isinstance(param.source, Expression) and FILE_NAME.fullmatch(param.source.text):
+                hint = f"{error.hint}\nTo read a file, write {{file: {param.source.text}}}.".strip()
                 raise SpecError(error.cause, error.place, hint) from None
             raise
     return values
