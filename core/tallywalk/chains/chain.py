@@ -68,6 +68,24 @@ class Chain:
         chain.target = target
         return chain
 
+    def thinned(self) -> "Chain":
+        """The same moves, but each lane sits out at least half of the Metropolis-Hastings ones, by its own coin.
+
+        Flips and swaps under hard constraints use no chance but the scan's, which the lanes of a tile share. Without
+        this, copies of a particle would never part. A longer `sweep` makes up for the moves that are sat out.
+        """
+        proposes = self.scan.bindings[:, MOVE] >= OTHER
+        if not np.isin(self.scan.bindings[:, MOVE], (OTHER, SWAP, REWRITE)).any():
+            return self
+        chain, lazy = copy(self), self.proposal.lazy
+        if proposes.all() and self.proposal.scan == "random":  # the coin can do the chain's own holding too
+            thinning = max(lazy, 0.5)
+            chain.scan = self.scan._replace(lazy=0.0, thinning=thinning)
+            chain.sweep, chain.work = round(self.sweep * (1 - lazy) / (1 - thinning)), self.work / (1 - lazy)
+        else:
+            chain.scan, chain.sweep = self.scan._replace(thinning=0.5), 2 * self.sweep
+        return chain
+
     def reversed(self) -> "Chain":
         """The time reversal of whole sweeps: the same moves in the opposite order."""
         chain = copy(self)

@@ -3,12 +3,12 @@
 from typing import Any, NamedTuple
 
 from tallywalk.jit import inlined, kernel
-from tallywalk.kernels.arithmetic import draw_key, key_uniform
-from tallywalk.kernels.blocks import Block, accept_or_reject, gibbs_block
+from tallywalk.kernels.arithmetic import draw_key, key_uniform, lane_uniform
+from tallywalk.kernels.blocks import CHANGE, Block, accept_or_reject, gibbs_block
 from tallywalk.kernels.calls import Frame, call_lanes
 from tallywalk.kernels.conditional import open_tile
 from tallywalk.kernels.gibbs import update_bit, update_site
-from tallywalk.kernels.lanes import tiles, workspace
+from tallywalk.kernels.lanes import lanes, tiles, workspace
 from tallywalk.kernels.layout import Calls, Factors, Level, Particles
 from tallywalk.kernels.proposals import Rules, adopt_proposal, propose_other, propose_rewrite, propose_swap
 from tallywalk.model.factors import Array
@@ -19,12 +19,16 @@ BIT, SITE, GIBBS_BLOCK, OTHER, SWAP, REWRITE, PLUGIN = range(7)
 
 
 class Scan(NamedTuple):
-    """The bindings. `thresholds` are the running totals of their chances, and empty under systematic scan."""
+    """The bindings. `thresholds` are the running totals of their chances, and empty under systematic scan.
+
+    `lazy` holds a whole tile. `thinning` is the chance that one lane sits out a Metropolis-Hastings move.
+    """
 
     bindings: Array
     members: Array
     thresholds: Array
     lazy: float
+    thinning: float = 0.0
 
 
 class Extras(NamedTuple):
@@ -109,4 +113,8 @@ def run_blocks(
             else:
                 call_lanes(extras.move_calls, row[WHICH], frame, tile.x, level.beta, key, tile.doubles, block.new)
                 adopt_proposal(offsets, extras.move_calls.addresses[row[WHICH]], frame, block, tile)
+            if scan.thinning > 0:
+                sit_out, change = draw_key(key, -3), tile.doubles[CHANGE]
+                for lane in lanes():
+                    change[lane] = -1e300 if lane_uniform(sit_out, lane) < scan.thinning else change[lane]
             accept_or_reject(factors, extras.factor_calls, frame, block, level, tile, draw_key(key, -2))
