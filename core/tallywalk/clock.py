@@ -1,5 +1,6 @@
 """The time limit, Ctrl-C and progress of one run, shared by all of its threads."""
 
+import logging
 import math
 import time
 from collections.abc import Callable
@@ -36,3 +37,8 @@ class Clock:
     def report(self, activity: str, fraction: float | None = None) -> None:
         if self._progress:
             self._progress(activity, fraction)
+
+    def announce(self, text: str) -> None:
+        """Say something that must outlast a progress bar. The command line prints what the logger gets."""
+        self.report(text)
+        logging.getLogger("tallywalk").info(text)

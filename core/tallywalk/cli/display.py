@@ -1,5 +1,6 @@
 """What standard error shows during a run: a progress bar, and a word when Numba has to compile."""
 
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -35,6 +36,18 @@ def progress_bar() -> Iterator[Progress | None]:
             bar.update(task, description=activity, completed=min(fraction or 0.0, 0.99))
 
         yield report
+
+
+@contextmanager
+def announcements() -> Iterator[None]:
+    """Prints what the run announces, whether or not there is a progress bar."""
+    logger, handler = logging.getLogger("tallywalk"), logging.StreamHandler(sys.stderr)
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
 
 
 def compile_notice() -> AbstractContextManager[Any]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from tallywalk.cli.display import compile_notice, progress_bar
+from tallywalk.cli.display import announcements, compile_notice, progress_bar
 from tallywalk.cli.exits import INCONCLUSIVE, tell
 from tallywalk.cli.options import params_of
 from tallywalk.cli.watchdog import Watchdog
@@ -50,6 +50,7 @@ def running(spec: Path, settings: list[str] | None, time_limit: float, give_up: 
     try:
         with screen, watchdog.watching():
             progress = screen.enter_context(progress_bar())
+            screen.enter_context(announcements())
             screen.enter_context(redirect_stdout(sys.stderr))  # a plugin's `print` is no part of the result
             from tallywalk.api import load
 
