@@ -107,7 +107,7 @@ class _Arcs:
     def _literals_hit(self, of_kinds: list[Array]) -> Array:
         """The literals at which some row of some arc is not 0."""
         kinds, variables = np.divmod(np.unique(self.kinds * len(self.sizes) + self.variables), max(1, len(self.sizes)))
-        columns = [rows.any(axis=0) for rows in of_kinds]
+        columns = [rows.sum(axis=0) > 0 for rows in of_kinds]
         hit = joined(columns, bool)[spans(starts_of([len(c) for c in columns])[kinds], self.sizes[variables])]
         return np.bincount(spans(self.offsets[variables], self.sizes[variables])[hit], minlength=len(self.unary)) > 0
 

@@ -12,6 +12,8 @@ from tallywalk.estimators.runner import Runner
 from tallywalk.model.factors import Array
 from tallywalk.reductions.context import generator
 
+Stream = tuple[int, *tuple[Hashable, ...]]  # a seed, then a purpose
+
 PIECE_WORK = 2e7  # enough to be worth a thread
 MOST_IN_PIECE = 4096
 
@@ -78,12 +80,12 @@ class Product:
         return Draws(states, steps)
 
 
-def true_samples(sampler: Sampler, runner: Runner, count: int, tv: float, *stream: Hashable) -> Iterator[Draws]:
-    """`count` samples in batches, in launch order. The stream is a seed, then a purpose."""
+def true_samples(sampler: Sampler, runner: Runner, count: int, tv: float, stream: Stream) -> Iterator[Draws]:
+    """`count` samples in batches, in launch order."""
     batch = sampler.smallest_batch * max(1, int(min(PIECE_WORK / sampler.work, MOST_IN_PIECE) / sampler.smallest_batch))
     pieces = (range(count)[first : first + batch] for first in range(0, count, batch))
     return runner.map(partial(_draw_piece, sampler, tv, stream), pieces, batch * sampler.work)
 
 
-def _draw_piece(sampler: Sampler, tv: float, stream: tuple[int, ...], numbers: range, clock: Clock) -> Draws:
+def _draw_piece(sampler: Sampler, tv: float, stream: Stream, numbers: range, clock: Clock) -> Draws:
     return sampler.draw(len(numbers), tv, generator(*stream, numbers.start), clock)

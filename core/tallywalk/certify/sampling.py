@@ -24,7 +24,7 @@ def sample_certified(context: Context, runner: Runner, n: int, tv: float | None)
         sampler = find_sampler(context, prefer_perfect=True)
     except Unsuitable as reasons:
         raise Inconclusive(f"no certified method applies: {reasons}") from None
-    for draws in true_samples(sampler, runner, n, tv, context.seed, "certify", "sample"):
+    for draws in true_samples(sampler, runner, n, tv, (context.seed, "certify", "sample")):
         states[done : done + len(draws.states)] = draws.states[:, :count]
         done += len(draws.states)
         context.clock.report("sampling", done / n)

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from tallywalk.certify.backward import Backward
-from tallywalk.certify.sampler import Sampler, true_samples
+from tallywalk.certify.sampler import Sampler, Stream, true_samples
 from tallywalk.clock import Clock
 from tallywalk.errors import Inconclusive
 from tallywalk.estimators.checks import rounding_error
@@ -88,11 +88,10 @@ class Upper(Side):
     """A backward replica from each of a series of true samples. Its effort is its number of particles."""
 
     def __init__(self, job: Job, alpha: float, pilot: Pilot, sampler: Sampler) -> None:
-        super().__init__(job, alpha, 2 * LANES * min(pilot.variance, 1.0) * pilot.effort / aimed_variance(job))
+        super().__init__(job, alpha, first_particles(job, pilot))
         schedule = pilot.route.schedule(1)
         self.plan = next(leg.plan for leg in schedule.legs if isinstance(leg, Join))
         self.shape, self.sampler = schedule.shape, sampler
-        self.effort = max(self.effort, FEWEST_PARTICLES)
         self.observed: list[Array] = []  # [sample, observable]
         self._spare, self._batches = np.zeros((0, len(self.plan.order)), np.uint16), 0
 
@@ -116,16 +115,14 @@ class Upper(Side):
             job, size = self.job, missing + -missing % self.sampler.smallest_batch
             self._batches += 1
             tv = TV_SHARE * job.delta / (self._batches * (self._batches + 1) * size)
-            drawn = list(true_samples(self.sampler, job.runner, size, tv, job.context.seed, "true", self._batches))
+            drawn = list(true_samples(self.sampler, job.runner, size, tv, (job.context.seed, "true", self._batches)))
             self._spare = np.concatenate([self._spare, *(draws.states for draws in drawn)])
             self.steps += sum(draws.steps for draws in drawn)
         taken, self._spare = self._spare[:count], self._spare[count:]
         return taken
 
 
-def _backward_piece(
-    backward: Backward, stream: tuple[int, str, int], piece: tuple[int, Array, Array], clock: Clock
-) -> Array:
+def _backward_piece(backward: Backward, stream: Stream, piece: tuple[int, Array, Array], clock: Clock) -> Array:
     return backward.log_inverses(piece[1], piece[2], generator(*stream, piece[0]), clock)
 
 
@@ -137,6 +134,11 @@ def observe(job: Job, samples: Array) -> Array:
 
 def aimed_variance(job: Job) -> float:
     return min(CALM_VARIANCE, job.epsilon)
+
+
+def first_particles(job: Job, pilot: Pilot) -> float:
+    """Twice what a forward replica would need, since multinomial resampling adds variance."""
+    return max(FEWEST_PARTICLES, 2 * LANES * min(pilot.variance, 1.0) * pilot.effort / aimed_variance(job))
 
 
 class Sandwich:
@@ -163,7 +165,7 @@ class Sandwich:
 
     def close(self) -> None:
         """Run until one number is within epsilon of the whole interval, or its ends cross."""
-        sides = self.lower, self.upper
+        sides: list[Side] = [self.lower, self.upper]
         for side in sides:
             side.advance()
         while (width := self.interval[1] - self.interval[0]) > self.allowed:
