@@ -23,3 +23,4 @@ MARKUP_BYTES = 16 * 2**20  # size of a GraphML or GML file, whose parsers hold t
 FILE_ROWS = 2 * 10**6  # rows of a CSV file
 SWEEP_RUNS = 10_000  # combinations in the sweep of one spec
 BATCH_RUNS = 100_000  # runs in one batch
+SAMPLED_VALUES = 10**8  # samples times variables, in one call of `sample`
