@@ -63,7 +63,7 @@ def _details(out: Path, row: Row) -> dict[str, Any]:
         ("Name", row.name),
         ("Description", record["description"]),
         ("Z", row.z if row.z != row.short_z else None),
-        ("Basis", result.get("basis")),
+        ("Basis", row.basis),
         ("Accuracy", row.epsilon and f"epsilon {row.epsilon:g}, delta {row.delta:g}"),
         *(("Note", note) for note in result.get("notes", ())),
         *((f"Mean of {name}", _interval(a.mean, a.low, a.high)) for name, a in row.observables.items()),

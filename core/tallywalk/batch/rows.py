@@ -8,10 +8,11 @@ from typing import Literal
 
 from tallywalk.batch.run import Expectation, Run, Status
 from tallywalk.batch.store import Record
-from tallywalk.result import Average
+from tallywalk.result import Average, decimal_text
 
 Verdict = Literal["met", "tolerated", "missed"]
-OF_RESULT = ("guarantee", "z", "log_z", "log_z_low", "log_z_high", "epsilon", "delta", "reduction", "chain", "steps")
+ANSWER = ("log_z", "log_z_low", "log_z_high", "z", "guarantee")
+METHOD = ("epsilon", "delta", "reduction", "chain", "basis", "steps", "seconds")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +36,7 @@ class Row:
     delta: float | None = None
     reduction: str | None = None
     chain: str | None = None
+    basis: str | None = None
     steps: int | None = None
     seconds: float | None = None
     observables: Mapping[str, Average] = field(default_factory=dict)
@@ -48,7 +50,7 @@ class Row:
             return Row(*identity)
         answer = {}
         if result := record["result"]:
-            answer = {key: result[key] for key in (*OF_RESULT, "seconds")}
+            answer = {key: result[key] for key in (*ANSWER, *METHOD)}
             answer["observables"] = {name: Average(**average) for name, average in result["observables"].items()}
         expect = record["expect"] and Expectation(**record["expect"])
         return Row(*identity, record["status"], record["reason"], record["name"], file, expect=expect, **answer)
@@ -64,9 +66,7 @@ class Row:
 
     @property
     def short_z(self) -> str:
-        """A long whole number is cut to its leading digits."""
-        digits = self.z or ""
-        return f"{digits[0]}.{digits[1:6]}e+{len(digits) - 1}" if digits.isdigit() and len(digits) > 15 else digits
+        return decimal_text(self.log_z, 6) if self.z and self.log_z and len(self.z) > 13 else self.z or ""
 
     @property
     def half_width(self) -> float | None:

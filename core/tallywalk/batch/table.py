@@ -6,11 +6,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tallywalk.batch.rows import Row
+from tallywalk.batch.rows import ANSWER, METHOD, Row
 from tallywalk.batch.store import CURRENT
 
-ANSWER = ("status", "log_z", "log_z_low", "log_z_high", "z", "guarantee")
-HOW = ("reason", "name", "epsilon", "delta", "seed", "reduction", "chain", "steps", "seconds")
+HOW = ("reason", "name", "seed", *METHOD)
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 # Where semicolons or tabs part the cells, a formula could also begin after one of those, or after a line end.
 FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[ \"]*[-+=@\uff0b\uff0d\uff1d\uff20])|^(?=[\t\r\n])")
@@ -21,13 +20,14 @@ def table_lines(rows: Sequence[Row]) -> Iterator[str]:
     params = list(dict.fromkeys(name for row in rows for name in row.params))
     observables = list(dict.fromkeys(name for row in rows for name in row.observables))
     ends = ("mean", "low", "high")
-    header = ["spec", *ANSWER, "expect_log_z", "verdict", "failed", *HOW, "file"]
+    header = ["spec", "status", *ANSWER, "expect_log_z", "verdict", "failed", *HOW, "file"]
     header += [f"param.{name}" for name in params] + [f"{end}.{name}" for name in observables for end in ends]
     yield _line(header)
     for row in rows:
         yield _line(
             [
                 row.spec,
+                row.status,
                 *(
                     row.short_z if key == "z" and len(row.z or "") > CELL_LENGTH else getattr(row, key)
                     for key in ANSWER

@@ -47,7 +47,8 @@ def _judged(row: Row) -> Row:
     if verdict == "met":
         return replace(row, verdict=verdict)
     expected = "0" if row.expect.log_z is None else decimal_text(row.expect.log_z, 10)
-    return replace(row, verdict=verdict, reason=f"expected Z = {expected}, and found {row.short_z}")
+    found = row.z if row.log_z is None else decimal_text(row.log_z, 10 if row.guarantee == "exact" else 4)
+    return replace(row, verdict=verdict, reason=f"expected Z = {expected}, and found {found}")
 
 
 def _compare(row: Row, log_expected: float | None, log_rounding: float) -> Verdict:

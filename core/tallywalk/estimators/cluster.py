@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from importlib import metadata
 from itertools import chain, islice
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -20,6 +21,7 @@ from tallywalk.reductions.schedule import Schedule
 from tallywalk.version import __version__
 
 CONNECT_SECONDS = 10.0
+POLL_SECONDS = 0.1
 TASK_WORK = 5e7  # about 50 ms; a smaller task would cost more to send than to do
 
 
@@ -44,6 +46,10 @@ def connect(address: str, time_limit: float = math.inf) -> Iterator["Cluster"]:
         hint = "Give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786."
         raise SpecError(f"cannot reach a Dask scheduler at {address!r}: {error}", hint=hint) from None
     try:
+        try:  # the scheduler unpickles each task
+            client.run_on_scheduler(metadata.version, "tallywalk")
+        except ImportError:
+            raise SpecError(f"Tallywalk is not installed on the Dask scheduler at {address}") from None
         yield Cluster(client, address)
     finally:
         with suppress(OSError):
@@ -81,15 +87,21 @@ class Cluster:
         """`check` is called while waiting, and may raise."""
         from distributed import KilledWorker
 
+        patience = POLL_SECONDS
         while True:
             check()
             try:
-                with suppress(TimeoutError):
-                    return future.result(timeout=0.1)
+                return future.result(timeout=patience)
+            except TimeoutError:
+                if future.status == "error" and isinstance(future.exception(), TimeoutError):
+                    raise  # the task's own
+                patience = 2 * patience if future.done() else POLL_SECONDS  # fetching it may be what takes the time
             except KilledWorker as error:
                 raise ClusterError(f"{error.allowed_failures + 1} Dask workers died while running it") from None
             except CancelledError:
                 raise self._lost() from None
+            except ImportError as error:
+                raise ClusterError(f"a Dask worker lacks a module: {error}") from None
 
     def _ask_threads(self) -> None:
         with self._connected():
