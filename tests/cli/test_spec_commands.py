@@ -10,7 +10,6 @@ from urllib.request import url2pathname
 import pytest
 
 import tallywalk
-from tallywalk.analysis import explain
 from tallywalk.estimators.pilot import Pilot
 from tallywalk.registry import build_registry
 
@@ -78,20 +77,17 @@ def test_explain_chooses_the_route_that_count_takes(ring, options):
 
 
 @pytest.mark.parametrize(
-    ("reduction", "stages"), [("{kind: vary, param: lam, values: [0, 0.5, 1]}", 3), ("{kind: pin}", 10)]
+    ("reduction", "stages"), [("{kind: vary, param: lam, values: [0, 0.5, 1]}", 3), ("{kind: pin}", 11)]
 )
 def test_explain_lists_declared_stages_without_a_race(ring, reduction, stages):
     method = tallywalk.load(ring(f"reduction: {reduction}\n")).explain().method
     assert (len(method.stages), method.trials) == (stages, ())
 
 
-def test_explain_lists_the_stages_of_a_plugins_reduction(ring, monkeypatch):
-    hook = tallywalk.hookimpl(lambda: {"twice": tallywalk.Reduction(lambda model, options: [model, model])})
-    built = build_registry({"mine": SimpleNamespace(tallywalk_reductions=hook)})
-    for module in ("tallywalk.counting", explain.__name__):
-        monkeypatch.setattr(f"{module}.registry", lambda: built)
-    explanation = tallywalk.load(ring()).explain(reduction="twice")
-    assert len(explanation.method.stages) == 3 and "'mine'" in str(explanation)
+def test_explain_follows_the_estimator(ring):
+    independent = tallywalk.load(ring("estimator: {kind: independent}\n")).explain()
+    assert "reduction add_constraints" in str(independent) and len(independent.method.stages) == 11
+    assert not tallywalk.load(ring("estimator: {kind: naive}\n")).explain().method.stages
 
 
 def test_explain_interrupted_in_a_pilot_prints_what_it_has(run, ring, monkeypatch):

@@ -8,18 +8,16 @@ from typing import TYPE_CHECKING
 from tallywalk.analysis.inventory import chain_lines, factor_lines, variable_lines
 from tallywalk.clock import Clock, Progress, Stopped
 from tallywalk.counting import open_job
-from tallywalk.errors import Inconclusive, SpecError
+from tallywalk.errors import Inconclusive
 from tallywalk.estimators.job import Job
 from tallywalk.estimators.pilot import Pilot
 from tallywalk.estimators.race import Race
 from tallywalk.estimators.shortcuts import Shortcuts, Solved
 from tallywalk.exact import DEFAULT_BUDGET, Exact, estimate_work
-from tallywalk.expressions.source import show
 from tallywalk.model import Model
 from tallywalk.options import TIME_LIMIT, CountOptions, chosen_seed
 from tallywalk.reductions.context import Context
 from tallywalk.reductions.routes import FORWARD
-from tallywalk.registry import registry
 from tallywalk.structure.simplify import components
 from tallywalk.wording import counted, table
 
@@ -95,7 +93,7 @@ def explain(
         grounded = problem.ground(clock)
         exact_work = estimate_work(grounded.model)
         with open_job(problem.spec, grounded, options, clock) as job:
-            method = _forward(job) if job.reduction in FORWARD else _declared(job)
+            method = _method(job)
     except Stopped as stop:
         raise Inconclusive(str(stop)) from None
     moves = chain_lines(grounded.model, job.context.proposal)
@@ -113,56 +111,42 @@ def exact_outlook(work: float) -> str:
     return f"`exact` {verdict}: {_duration(work / WORK_PER_SECOND)}."
 
 
-def _declared(job: Job) -> Method:
-    """A reduction whose stages the spec or a plugin lays down, so that there is nothing to race."""
-    choice, model = job.spec.reduction, job.context.model
-    options = choice.options if choice.kind == job.reduction else {}
-    if job.reduction == "pin":
-        order = "the compiler's" if job.context.variable_order is None else "the spec's"
-        summary = f"variables are fixed one by one, in {order} order"
-        stages = [f"fix variable {number + 1}" for number in range(model.variable_count)]
-    elif job.reduction == "vary":
-        if not options:
-            raise SpecError("vary needs 'param' and 'values'", hint="Give them under `reduction` in the spec.")
-        summary = f"{options['param']} takes each of its values in turn"
-        stages = [f"{options['param']} = {show(value)}" for value in options["values"]]
-    else:
-        reductions = registry().reductions
-        summary = f"the plugin {reductions.owner(job.reduction)!r} supplies a path of models"
-        earlier = reductions[job.reduction].stages(model, options)
-        stages = [counted(stage.factor_count, "factor") for stage in (*earlier, model)]
-    return Method((f"{job.reduction}: {summary}.", *_estimator_lines(job)), stages)
+def _method(job: Job) -> Method:
+    if not job.context.model.variable_count or job.context.lifted.log_constant == -math.inf:
+        return Method(("`count` would answer exactly: there is nothing to sample.",))
+    if job.estimator == "naive":
+        return Method(("The estimator is naive: plain Monte Carlo over all assignments, with no chain or stages.",))
+    if job.estimator == "independent":
+        from tallywalk.estimators.independent import IndependentEstimator
+
+        estimator = IndependentEstimator(job, certify=False)
+        summary = f"The estimator is independent: fresh samples for each ratio of the reduction {estimator.reduction}."
+        return Method((summary,), estimator.ladder.labels)
+    if job.reduction not in FORWARD:
+        from tallywalk.estimators.pooled import declared_ladder
+
+        return Method((f"Particles walk the stages of the reduction {job.reduction}.",), declared_ladder(job).labels)
+    return _forward(job)
 
 
 def _forward(job: Job) -> Method:
-    context, lines = job.context, _estimator_lines(job)
-    if not context.model.variable_count or context.lifted.log_constant == -math.inf:
-        return Method(("`count` would answer exactly: there is nothing to sample.",))
-    if job.estimator == "naive":
-        return Method(lines)
+    context, lines = job.context, list[str]()
     shortcuts = Shortcuts(context, job.names_method)
     exact = None if job.names_method else _solution(shortcuts.attempt)
     if not (exact or job.names_method or job.observables) and len(parts := _parts(context.model)) > 1:
         context = replace(context, model=max(parts, key=lambda part: part.factor_count))
         shortcuts = Shortcuts(context, only_zero=False)
-        lines += (f"The model has {len(parts):,} independent parts, counted apart. What follows is for the largest.",)
+        lines.append(f"The model has {len(parts):,} independent parts, counted apart. What follows is for the largest.")
     method, exact = _race(job, context, shortcuts, exact)
     if exact:
         after = " It would still sample, for the observables." if job.observables else ""
-        lines += (f"`count` would answer exactly, by {exact.method}.{after}",)
+        subject = "count that part" if lines else "answer"
+        lines.append(f"`count` would {subject} exactly, by {exact.method}.{after}")
     return replace(method, summary=(*lines, *method.summary))
 
 
 def _parts(model: Model) -> list[Model]:
     return [part for _, part in components(model)]
-
-
-def _estimator_lines(job: Job) -> tuple[str, ...]:
-    ways = {
-        "independent": "fresh samples for the ratio of each stage, then a median",
-        "naive": "plain Monte Carlo over all assignments, with no chain and no stages",
-    }
-    return (f"The estimator is {job.estimator}: {ways[job.estimator]}.",) if job.estimator in ways else ()
 
 
 def _solution(attempt: Callable[[], None]) -> Exact | None:

@@ -42,7 +42,8 @@ def optimize(
     ] = None,
     minimize: Annotated[str | None, Option("--minimize", metavar="OBSERVABLE", help="What to minimise.")] = None,
     cooling: Annotated[
-        str | None, Option("--cooling", metavar="START:END:STEPS", help="The temperatures, and the steps between.")
+        str | None,
+        Option("--cooling", metavar="START:END:STEPS", help="The first and last temperatures, and the sweeps."),
     ] = None,
     seed: options.Seed = None,
     settings: options.Settings = None,
