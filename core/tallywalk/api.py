@@ -13,7 +13,10 @@ from tallywalk.result import Result
 from tallywalk.spec import Spec, builtin_spec, load_spec
 
 if TYPE_CHECKING:
+    from tallywalk.analysis.diagnosis import Diagnosis
     from tallywalk.analysis.explain import Explanation
+    from tallywalk.analysis.optimizing import Optimum
+    from tallywalk.analysis.states import Samples
 
 
 def load(path: str | PathLike[str], /, **params: Any) -> "Problem":
@@ -65,3 +68,56 @@ class Problem:
     def exact(self, *, time_limit: float = TIME_LIMIT, progress: Progress | None = None) -> Result:
         """Z without sampling, or `inconclusive` if that would cost too much."""
         return counting.exact(self.ground, Clock(CountOptions(time_limit=time_limit).time_limit, progress))
+
+    def sample(
+        self,
+        n: int,
+        *,
+        seed: int | None = None,
+        certify: bool = False,
+        tv: float | None = None,
+        trajectory: bool = False,
+        time_limit: float = TIME_LIMIT,
+        jobs: int | None = None,
+        progress: Progress | None = None,
+    ) -> "Samples":
+        """`n` states, drawn by weight. Raises `Inconclusive` where there are none, or they could not be trusted."""
+        from tallywalk.analysis.sampling import sample
+        from tallywalk.analysis.starting import started
+
+        with started(self.spec, self.ground, seed, time_limit, jobs, progress) as job:
+            return sample(job, n, certify, tv, trajectory)
+
+    def optimize(
+        self,
+        *,
+        maximize: str | None = None,
+        minimize: str | None = None,
+        cooling: tuple[float, float, int] | None = None,
+        seed: int | None = None,
+        time_limit: float = TIME_LIMIT,
+        jobs: int | None = None,
+        progress: Progress | None = None,
+    ) -> "Optimum":
+        """The best valid state found, by an observable or else by log weight. `cooling` is (start, end, steps)."""
+        from tallywalk.analysis.optimizing import optimize
+        from tallywalk.analysis.starting import started
+
+        with started(self.spec, self.ground, seed, time_limit, jobs, progress) as job:
+            return optimize(job, maximize, minimize, cooling)
+
+    def diagnose(
+        self,
+        *,
+        start: str | None = None,
+        tv: float = 0.25,
+        seed: int | None = None,
+        time_limit: float = TIME_LIMIT,
+        progress: Progress | None = None,
+    ) -> "Diagnosis":
+        """Whether the declared chain mixes, and how fast. `start` is a line of `sample`, or as in `state.initial`."""
+        from tallywalk.analysis.diagnosing import diagnose
+        from tallywalk.analysis.starting import started
+
+        with started(self.spec, self.ground, seed, time_limit, None, progress) as job:
+            return diagnose(job, start, tv)

@@ -158,7 +158,9 @@ def law(
     return chances
 
 
-def _partitions(size: int, ends: NDArray[np.int64], bonuses: NDArray[np.float64]) -> dict[tuple[int, ...], float] | None:
+def _partitions(
+    size: int, ends: NDArray[np.int64], bonuses: NDArray[np.float64]
+) -> dict[tuple[int, ...], float] | None:
     """Each variable's root, and the log of the total odds of the sets of open bonds that give those clusters."""
     partitions = {tuple(range(size)): 0.0}
     for (u, v), bonus in zip(ends[bonuses > 0].tolist(), bonuses[bonuses > 0].tolist()):

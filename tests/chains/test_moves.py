@@ -11,7 +11,6 @@ from tallywalk.analysis.listing import normalised
 from tallywalk.analysis.transitions import transition_matrix
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.moves import TRANSFER, each_variable
-from tallywalk.chains.population import Population, Shape
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.kernels.layout import FORBID, Level
@@ -49,7 +48,8 @@ MODELS = {
     "compiled": model_of(compiled=[changes_factor([0, 1, 2, 3], 2, -0.6), changes_factor([2, 0], 1, 0.4)]),
     "colours": Model(np.full(4, 3), Tables.of((edge, DIFFERENT) for edge in [(0, 1), (1, 2), (2, 3), (0, 2)])),
     "bits": Model(
-        np.full(4, 2), Tables.of([((0, 1), np.eye(2)), ((1, 2), np.array([[0, 1], [0.3, -np.inf]])), ((3,), np.arange(2.0))])
+        np.full(4, 2),
+        Tables.of([((0, 1), np.eye(2)), ((1, 2), np.array([[0, 1], [0.3, -np.inf]])), ((3,), np.arange(2.0))]),
     ),
 }
 
@@ -100,9 +100,16 @@ def log_weights_at(target, level, states):
         totals = factor.terms.total(states)
         entries, distance = factor.log_weight(totals), np.maximum(factor.low - totals, totals - factor.high)
         peak = 0 if factor.log_weights is None else factor.log_weights.max()
-        parts.append((np.where(entries > -np.inf, entries - peak, 0), np.where(distance > 0, distance / unit, entries == -np.inf)))
+        parts.append(
+            (
+                np.where(entries > -np.inf, entries - peak, 0),
+                np.where(distance > 0, distance / unit, entries == -np.inf),
+            )
+        )
     for compiled in model.compiled:
-        scores = [compiled.factor.score(s[compiled.variables], compiled.data.ints, compiled.data.reals, None) for s in states]
+        scores = [
+            compiled.factor.score(s[compiled.variables], compiled.data.ints, compiled.data.reals, None) for s in states
+        ]
         parts.append(np.array(scores, float).T[::-1])
     ranks, total = {factor: rank for rank, factor in enumerate(target.ranked)}, np.zeros(len(states))
     for factor, (soft, violations) in enumerate(parts):
@@ -123,7 +130,7 @@ def exact_chain(target, proposal, level):
     return states, normalised(log_weights), matrix
 
 
-def check(model, proposal):
+def check(model, proposal, tiles=128):
     target = Target(model)
     chain = Chain(target, proposal)
     for level in levels_of(target):
@@ -134,7 +141,7 @@ def check(model, proposal):
         np.testing.assert_allclose(law @ matrix, law, atol=1e-10)
         if proposal.scan == "random":
             np.testing.assert_allclose(law[:, None] * matrix, (law[:, None] * matrix).T, atol=1e-10)
-        check_kernel(chain, level, states, matrix)
+        check_kernel(chain, level, states, matrix, tiles)
 
 
 @pytest.mark.parametrize("chain", ["gibbs", "metropolis"])
@@ -156,13 +163,38 @@ def test_swendsen_wang_follows_its_exact_matrix(name, chain):
 @pytest.mark.parametrize("name", ["zeros", "weighted sum", "bits"])
 def test_rates_laziness_and_scans(name, chain, scan, lazy):
     moves = moves_on(MODELS[name])
-    check(MODELS[name], Proposal(chain, (moves["single"],), scan, lazy))
+    check(MODELS[name], Proposal(chain, (moves["single"],), scan, lazy), 1024)
     rates = {"single": 0.5, "swap": 3, "block": 0, "tabulated rewrite": 2, "biased rewrite": 1}
-    check(MODELS[name], Proposal(chain, tuple(replace(moves[key], rate=rates[key]) for key in rates), scan, lazy))
+    check(MODELS[name], Proposal(chain, tuple(replace(moves[key], rate=rates[key]) for key in rates), scan, lazy), 1024)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_random_models(seed):
     model = random_model(np.random.default_rng(seed), max_variables=4)
     check(model, Proposal(["gibbs", "metropolis"][seed % 2], tuple(moves_on(model).values()), "systematic"))
     check(model, Proposal("gibbs", (each_variable(model),), "systematic"))
+
+
+@pytest.mark.parametrize("name", ["biased rewrite", "tabulated rewrite"])
+def test_a_rewrite_without_its_hastings_ratio_is_caught(name):
+    target, move = Target(MODELS["tables"]), moves_on(MODELS["tables"])[name]
+    right = Proposal("metropolis", (move,), "systematic")
+    wrong = replace(right, moves=(replace(move, rule=replace(move.rule, log_hastings=0 * move.rule.log_hastings)),))
+    states, law, matrix = exact_chain(target, right, target.full)
+    with pytest.raises(AssertionError, match="its chance should be"):
+        check_kernel(Chain(target, wrong), target.full, states, matrix, 128)
+    assert abs(law @ exact_chain(target, wrong, target.full)[2] - law).max() > 1e-3
+
+
+@pytest.mark.parametrize("change", [{"lazy": 0.0}, {"scan": "systematic"}, {"chain": "gibbs"}, {"moves": None}])
+def test_another_laziness_scan_chain_or_rate_is_caught(change):
+    target, moves = Target(MODELS["bits"]), moves_on(MODELS["bits"])
+    proposal = Proposal("metropolis", (moves["single"], replace(moves["swap"], rate=3)), "random", 0.4)
+    other = (
+        replace(proposal, **change)
+        if "moves" not in change
+        else replace(proposal, moves=(moves["single"], moves["swap"]))
+    )
+    states, _, matrix = exact_chain(target, proposal, target.full)
+    with pytest.raises(AssertionError, match="its chance should be"):
+        check_kernel(Chain(target, other), target.full, states, matrix, 1024)

@@ -1,0 +1,171 @@
+"""`optimize`: the best valid state that annealing finds, by log weight or by an observable."""
+
+import math
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from tallywalk.analysis.annealing import Best, Cooling, anneal, temperatures
+from tallywalk.analysis.display import answer_html
+from tallywalk.analysis.draws import LISTING_WORK, MOST_LISTED
+from tallywalk.analysis.listing import list_states
+from tallywalk.analysis.starting import NO_STATE, first_state, other_states
+from tallywalk.analysis.states import StateJson, json_states, state_text
+from tallywalk.chains.chain import Chain
+from tallywalk.chains.moves import for_counting
+from tallywalk.chains.target import Target
+from tallywalk.clock import Clock, Stopped
+from tallywalk.errors import Inconclusive, SpecError
+from tallywalk.estimators.job import Job
+from tallywalk.grounding import ground_objective
+from tallywalk.kernels.lanes import LANES
+from tallywalk.model import Model, PluginMove
+from tallywalk.model.factors import Array
+from tallywalk.reductions.context import generator
+from tallywalk.result import finite_json
+from tallywalk.wording import counted
+
+SCALE = 2.0**-30  # of an observable as a log weight, so that large profits stay within the limit on those
+STRICTNESS = (math.inf, 1.0, math.inf, 3.0)  # for each run of a round, in units of the hot temperature
+OTHER_STARTS = 7
+START_WORK = 2e7
+STEP_WORK = 1e5  # spent in Python
+FIRST_STEPS = 200
+FEWEST_STEPS = 20
+LEAST_WORK = 1e9
+MOST_WORK = 6e10
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """The best valid state seen. Only where `proved` is it known that none is better."""
+
+    state: StateJson
+    value: float
+    objective: str
+    direction: str
+    proved: bool
+    basis: str
+    cooling: Cooling | None  # of the last round
+    seed: int
+    seconds: float
+
+    def to_json(self) -> dict[str, Any]:
+        return finite_json({"status": "ok", **asdict(self)})
+
+    def __str__(self) -> str:
+        extreme = "largest" if self.direction == "maximize" else "smallest"
+        return "\n".join(
+            [
+                f"The {extreme} {self.objective} {'is' if self.proved else 'seen is'} {self.value:.12g}",
+                f"State: {state_text(self.state)}",
+                f"Method: {self.basis}." + ("" if self.proved else " A better state may exist."),
+                f"Took {self.seconds:.2f} s" + ("." if self.proved else f", seed {self.seed}."),
+            ]
+        )
+
+    def _repr_html_(self) -> str:
+        return answer_html(str(self))
+
+
+def optimize(job: Job, maximize: str | None, minimize: str | None, cooling: tuple[float, float, int] | None) -> Optimum:
+    if maximize is not None and minimize is not None:
+        raise SpecError("give an observable to maximize or one to minimize, not both")
+    context, schedule = job.context, None if cooling is None else _checked(cooling)
+    name, sign = (minimize, -1.0) if minimize is not None else (maximize, 1.0)
+    objective = context.model if name is None else ground_objective(job.spec, name, sign * SCALE)
+    evaluate = context.model.log_weights if name is None else job.grounded.observables[name].evaluate
+    listing = schedule is None or not objective.variable_count
+    states = list_states(context.model, context.clock, MOST_LISTED, LISTING_WORK) if listing else None
+    if proved := states is not None:
+        basis = f"a list of the {counted(len(states), 'valid state')}"
+    else:
+        states, basis, schedule = _Rounds(job, objective, 1.0 if name is None else SCALE).run(schedule)
+    assert states is not None
+    if not len(states):
+        raise Inconclusive(NO_STATE)
+    values = evaluate(states)
+    best = int(np.argmax(sign * values))
+    return Optimum(
+        next(json_states(context.model, states[best : best + 1])),
+        float(values[best]),
+        name or "log weight",
+        "maximize" if sign > 0 else "minimize",
+        proved,
+        basis,
+        schedule,
+        context.seed,
+        context.clock.seconds,
+    )
+
+
+def _checked(cooling: Any) -> Cooling:
+    with suppress(TypeError, ValueError):
+        start, end, steps = cooling
+        if isinstance(start, Real) and isinstance(end, Real) and isinstance(steps, Integral):
+            checked = Cooling(float(start), float(end), int(steps))
+            if 1e-100 < checked.end <= checked.start < 1e100 and checked.steps >= 1:
+                return checked
+    hint = "The temperatures are positive, START is at least END, and STEPS is a whole number of at least 1."
+    raise SpecError(f"cooling needs START, END and STEPS, not {cooling!r}", hint=hint)
+
+
+class _Rounds:
+    """Rounds of annealing runs, each twice as slow as the last, until one finds nothing better.
+
+    `objective` has `scale` times the user's objective as its log weight.
+    """
+
+    def __init__(self, job: Job, objective: Model, scale: float) -> None:
+        self.job, self.scale, context = job, scale, job.context
+        proposal = context.proposal
+        if objective is not context.model and proposal.moves:  # a plugin's move may suit only the spec's own weights
+            proposal = replace(
+                proposal, moves=tuple(m for m in proposal.moves if not isinstance(m, PluginMove)) or None
+            )
+        self.chain = Chain(Target(objective), for_counting(objective, proposal))
+        self.starts = np.array([first_state(job), *other_states(context, OTHER_STARTS, START_WORK)])
+        self.bests = [Best(state) for state in self.starts]
+        per_particle = self.chain.sweep * self.chain.work + self.chain.target.measure_work
+        self.step_work = STEP_WORK + LANES * (per_particle + 3 * objective.variable_count)
+
+    def run(self, given: Cooling | None) -> tuple[Array, str, Cooling]:
+        """Valid states, the best among them; in words, what ran; and the last cooling schedule."""
+        context, runs = self.job.context, len(STRICTNESS)
+        hot, cold, least = temperatures(self.chain, self.starts, generator(context.seed, "probes"), context.clock)
+        steps = int(np.clip(MOST_WORK / (8 * runs * self.step_work), FEWEST_STEPS, FIRST_STEPS))
+        cooling = given or Cooling(hot / self.scale, cold / self.scale, steps)
+        spent, record, ending = 0.0, -math.inf, ""
+        try:
+            while True:
+                start, end = (max(least, self.scale * temperature) for temperature in cooling[:2])
+                self._round(Cooling(start, end, cooling.steps), hot)
+                spent += (work := runs * cooling.steps * self.step_work)
+                earlier, record = record, max(best.score for best in self.bests)
+                if given or spent + 2 * work > MOST_WORK or (record <= earlier + 1e-6 * cold and spent > LEAST_WORK):
+                    break
+                cooling = cooling._replace(steps=2 * cooling.steps)
+        except (Stopped, KeyboardInterrupt) as stop:
+            context.clock.stop(str(stop) or "interrupted")
+            ending = f", cut short ({str(stop) or 'interrupted'})"
+        basis = (
+            f"simulated annealing of {LANES} particles, {counted(len(self.bests) - len(self.starts), 'time')}; the last "
+            f"from temperature {cooling.start:.3g} to {cooling.end:.3g} in {counted(cooling.steps, 'sweep')}{ending}"
+        )
+        return np.array([best.state for best in self.bests]), basis, cooling
+
+    def _round(self, cooling: Cooling, hot: float) -> None:
+        context, first = self.job.context, len(self.bests)
+        self.bests += [Best(self.starts[0]) for _ in STRICTNESS]
+
+        def run(number: int, clock: Clock) -> None:
+            rng = generator(context.seed, "anneal", first + number)
+            anneal(self.chain, cooling, hot * STRICTNESS[number], self.starts, self.bests[first + number], rng, clock)
+
+        activity = f"annealing in {counted(cooling.steps, 'sweep')}"
+        context.clock.report(activity, 0.0)
+        for done, _ in enumerate(self.job.runner.map(run, range(len(STRICTNESS)), self.step_work - STEP_WORK), 1):
+            context.clock.report(activity, done / len(STRICTNESS))

@@ -1,0 +1,219 @@
+"""The diagnosis of a chain with too many states to list: independent runs from starts far apart, compared.
+
+Disagreement shows that the chain has not mixed. Agreement is evidence that it has, and no proof.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tallywalk.analysis.diagnosis import Diagnosis, chain_text
+from tallywalk.analysis.dispersal import dispersed_states
+from tallywalk.analysis.series import Convergence, convergence
+from tallywalk.analysis.starting import first_lanes, moves_in_step, population_at
+from tallywalk.analysis.states import variable_text
+from tallywalk.chains.chain import Chain
+from tallywalk.chains.population import Population, Shape
+from tallywalk.errors import Inconclusive
+from tallywalk.estimators.job import Job
+from tallywalk.kernels.lanes import LANES
+from tallywalk.model.factors import Array
+from tallywalk.reductions.context import Context, generator
+from tallywalk.wording import counted, table
+
+CHAINS = 16  # the square root of LANES, so that one tile couples every pair of starts
+WATCHED = 8  # single variables
+FIRST_SWEEPS, MOST_SWEEPS = 128, 2**15
+MOST_WORK = 6e9
+MOST_BYTES = 2e9
+VALUES_AT_ONCE = 2**20
+SETTLED_R_HAT, SETTLED_SAMPLES = 1.01, 1000  # enough to stop early
+AGREED_R_HAT, FAILED_R_HAT = 1.05, 1.1
+FAST_SWEEPS = 20
+HOLD_STEPS = 64
+
+Quantities = dict[str, Callable[[Array], Array]]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SampledDiagnosis(Diagnosis):
+    """Times are in steps. The statistics leave out the first half of each run, and are the worst over `quantities`."""
+
+    why: str  # there is no exact diagnosis
+    quantities: dict[str, Convergence]  # their times are in sweeps
+    traces: dict[str, Array]  # [chain, sweep]
+    sweeps: int
+    sweep_steps: int
+    coupling_time: int | None  # by which every pair of starts, driven by the same random numbers, had met
+    cycles: bool  # whether it shows signs of a period
+    seed: int
+
+    @property
+    def worst(self) -> str | None:
+        """The quantity on which the runs agree least."""
+        return min(self.quantities, key=lambda name: self.quantities[name].effective_samples, default=None)
+
+    @property
+    def r_hat(self) -> float | None:
+        return max((each.r_hat for each in self.quantities.values()), default=None)
+
+    @property
+    def autocorrelation_time(self) -> float | None:
+        return None if self.worst is None else self.quantities[self.worst].autocorrelation_time * self.sweep_steps
+
+    @property
+    def effective_samples(self) -> float | None:
+        return None if self.worst is None else self.quantities[self.worst].effective_samples
+
+    @property
+    def mixes(self) -> bool:
+        return self.r_hat is not None and self.r_hat <= AGREED_R_HAT and not self.cycles
+
+    @property
+    def verdict(self) -> str:
+        after = f"after {counted(self.sweeps, 'sweep')}"
+        if self.worst is None or self.r_hat is None:
+            return f"Nothing that was watched has changed {after}, so the chain shows no sign of mixing."
+        if self.r_hat > AGREED_R_HAT:
+            name = max(self.quantities, key=lambda name: self.quantities[name].r_hat)
+            finding = "fails to mix" if self.r_hat > FAILED_R_HAT else "is too slow to judge"
+            return (
+                f"The chain {finding}: {after}, runs from different starts still disagree on {name} "
+                f"(R-hat {self.r_hat:.3g}). Do not trust averages along it."
+            )
+        if self.cycles:
+            return "The chain never holds or swings back at every step, so it may be periodic. Add `lazy: 0.5`."
+        sweeps = self.quantities[self.worst].autocorrelation_time
+        return (
+            f"The chain mixes {'fast' if sweeps <= FAST_SWEEPS else 'slowly'}: runs from starts far apart agree, and "
+            f"every {sweeps:.3g} sweeps give about one independent sample. This is evidence, not a proof."
+        )
+
+    def details(self) -> dict[str, Any]:
+        names = "chain why autocorrelation_time r_hat effective_samples coupling_time mixes sweeps sweep_steps seed"
+        quantities = {
+            name: {
+                "r_hat": each.r_hat,
+                "autocorrelation_time": each.autocorrelation_time * self.sweep_steps,
+                "effective_samples": each.effective_samples,
+            }
+            for name, each in self.quantities.items()
+        }
+        return {**{name: getattr(self, name) for name in names.split()}, "runs": CHAINS, "quantities": quantities}
+
+    def blocks(self) -> list[list[str]]:
+        heading = [
+            f"Sampled diagnosis of {self.chain}, as {self.why}.",
+            f"{CHAINS} independent runs of {counted(self.sweeps, 'sweep')}; "
+            f"a sweep is {counted(self.sweep_steps, 'step')}; seed {self.seed}.",
+        ]
+        rows = [
+            (name, f"{each.r_hat:,.3f}", f"{each.autocorrelation_time:,.1f}", f"{each.effective_samples:,.0f}")
+            for name, each in self.quantities.items()
+        ]
+        met = "did not all meet" if self.coupling_time is None else f"all met within {self.coupling_time:,} steps"
+        return [
+            heading,
+            table([("", "R-hat", "autocorrelation time, in sweeps", "effective samples"), *rows]) if rows else [],
+            [f"Coupling: driven by the same random numbers, runs from the different starts {met}."],
+        ]
+
+
+def diagnose_sampled(job: Job, chain: Chain, first: Array, tv: float, why: str) -> SampledDiagnosis:
+    """The runs double in length until they plainly agree, or a limit on work is met."""
+    context = job.context
+    if CHAINS * Shape.of(context.model).tile_bytes > MOST_BYTES:
+        raise Inconclusive(f"{CHAINS} runs on a model this large would pass the limit on memory")
+    context.clock.report("finding starts far apart")
+    starts = dispersed_states(context, job.runner, first, CHAINS)
+    rng = generator(context.seed, "diagnose")
+    quantities = _quantities(job, starts, rng)
+    population = population_at(chain.target, np.repeat(starts, LANES, axis=0), CHAINS, rng, context.clock)
+    sweep_work = population.size * max(1, chain.sweep) * chain.work
+    series = _record(population, chain, quantities, FIRST_SWEEPS)
+    while True:
+        sweeps = series.shape[2]
+        found = {name: each for name, own in zip(quantities, series) if (each := convergence(own[:, sweeps // 2 :]))}
+        settled = all(one.r_hat < SETTLED_R_HAT and one.effective_samples > SETTLED_SAMPLES for one in found.values())
+        if (found and settled) or sweeps >= MOST_SWEEPS or 2 * sweeps * sweep_work > MOST_WORK:
+            break
+        series = np.concatenate([series, _record(population, chain, quantities, sweeps)], axis=2)
+    swings = any(each.autocorrelations[1] < -0.9 for each in found.values())
+    return SampledDiagnosis(
+        chain=chain_text(chain.proposal),
+        tv=tv,
+        why=why,
+        quantities=found,
+        traces=dict(zip(quantities, series)),
+        sweeps=sweeps,
+        sweep_steps=max(1, chain.sweep) // moves_in_step(chain),
+        coupling_time=_coupling_time(context, chain, starts, sweeps),
+        cycles=(swings and chain.proposal.scan == "systematic") or _never_holds(population, chain),
+        seed=context.seed,
+    )
+
+
+def _quantities(job: Job, starts: Array, rng: np.random.Generator) -> Quantities:
+    """Single variables reveal modes that have equal averages. Those that differ between the starts come first."""
+    model = job.context.model
+    quantities: Quantities = {"the log weight": model.log_weights}
+    quantities |= {f"the observable {name}": evaluate for name, evaluate in job.observables.items()}
+    watched = set(np.argsort(rng.random(model.variable_count) - starts.var(axis=0) / model.sizes**2 * 100)[:WATCHED])
+    for family in model.families:
+        if len(family.variables) > 1:
+            quantities[f"the average of {family.name}"] = partial(_mean_position, family.variables)
+        for member in np.flatnonzero(np.isin(family.variables, list(watched))):
+            name = variable_text(family.name, family.indices[member])
+            quantities[name] = partial(_mean_position, family.variables[member : member + 1])
+    return quantities
+
+
+def _mean_position(variables: Array, states: Array) -> Array:
+    return states[:, variables].mean(axis=1)
+
+
+def _record(population: Population, chain: Chain, quantities: Quantities, sweeps: int) -> Array:
+    """[quantity, chain, sweep], after each of that many further sweeps."""
+    model, parts = chain.target.model, []
+    at_once = max(1, VALUES_AT_ONCE // (CHAINS * (model.variable_count + model.factor_count)))
+    for first in range(0, sweeps, at_once):
+        population.clock.report(f"running {CHAINS} chains for {sweeps:,} sweeps", first / sweeps)
+        visited = []
+        for _ in range(min(at_once, sweeps - first)):
+            population.move(chain, chain.target.full, chain.sweep)
+            visited.append(first_lanes(population))
+        states = np.concatenate(visited)
+        parts.append([quantity(states).reshape(-1, CHAINS).T for quantity in quantities.values()])
+    return np.concatenate(parts, axis=2)
+
+
+def _coupling_time(context: Context, chain: Chain, starts: Array, sweeps: int) -> int | None:
+    """Two populations with one seed draw the same random numbers, lane by lane."""
+    one, other = (
+        population_at(chain.target, starts[order], 1, generator(context.seed, "coupling"), context.clock)
+        for order in np.divmod(np.arange(LANES), CHAINS)
+    )
+    if np.array_equal(one.particles.x, other.particles.x):
+        return None
+    context.clock.report("coupling")
+    for sweep in range(1, sweeps + 1):
+        for population in (one, other):
+            population.move(chain, chain.target.full, chain.sweep)
+        if np.array_equal(one.particles.x, other.particles.x):
+            return sweep * chain.sweep // moves_in_step(chain)
+    return None
+
+
+def _never_holds(population: Population, chain: Chain) -> bool:
+    """Under random scan, a chain that holds anywhere has no period."""
+    if chain.proposal.scan == "systematic" or chain.proposal.lazy:
+        return False
+    for _ in range(HOLD_STEPS):
+        before = population.particles.x.copy()
+        population.move(chain, chain.target.full, 1)
+        if (before == population.particles.x).all(axis=1).any():
+            return False
+    return True
