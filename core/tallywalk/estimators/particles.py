@@ -25,6 +25,7 @@ from tallywalk.result import Check, Result, Stage
 AIMED_REPLICAS = 48
 ROOMY_EFFORT = 16  # past this a population leaves the cache, so replicas are added instead
 CALM_VARIANCE = 0.1
+MISJUDGED = 4  # times the cost that the pilot foresaw
 MOST_STAGES = 400  # in a result; neighbours are merged beyond it
 
 
@@ -101,6 +102,10 @@ class ParticleEstimator:
             if half_width <= math.log1p(self.epsilon):
                 break
             needed = 2 ** math.ceil(math.log2(look * (half_width / math.log1p(self.epsilon)) ** 2))
+            misled = needed * pilot.work_of(schedule) > MISJUDGED * race.cost(pilot)
+            if misled and needed >= 8 * look and sum(other.pilot is pilot for other in self.attempts) == 1:
+                pilot.adopt(effort, schedule, Replicas.join(attempt.batches))  # another route may now be cheaper
+                return False
             look *= 2
         work = done * pilot.work_of(attempt.schedule)
         attempt.checks = cross_check.run(summary.log_mean - half_width, summary.log_mean + half_width, work, pilot)

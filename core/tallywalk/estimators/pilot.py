@@ -60,9 +60,9 @@ class Pilot:
         setup, replica = self.route.first_work
         return setup + PILOT_REPLICAS * replica
 
-    def advance(self, count: int = PILOT_REPLICAS) -> None:
-        """Run at the next effort."""
-        effort = self.next_effort
+    def advance(self, count: int = PILOT_REPLICAS, effort: float = 0.0) -> None:
+        """Run afresh, by default at the next effort."""
+        effort = effort or self.next_effort
         self.work += 0 if self.effort else self.route.first_work[0]
         schedule = self.route.schedule(effort)
         if not schedule.fits or effort > MOST_EFFORT:

@@ -10,6 +10,7 @@ from tallywalk.reductions.routes import routes
 
 PILOT_SHARE = 0.25  # of the leader's cost
 FINE_REPLICAS_PER_VARIANCE = 5e4
+CONFIRMING_SHARE = 0.07
 PROMISING = 2.0  # times the best score
 LONG_SHOT = 16  # the handicap of a route that is not promising, while none is good enough
 
@@ -58,9 +59,19 @@ class Race:
             meanwhile(self)
             allowance = min(budget, PILOT_SHARE * self.cost(leader) if leader else math.inf) - self.work
             choice = self._next(leader, allowance) if allowance > 0 else None
-            if choice is None:
+            if choice:
+                self._advance(choice)
+            elif not leader or not self._confirm(leader, budget - self.work):
                 return leader
-            self._advance(choice)
+
+    def _confirm(self, leader: Pilot, allowance: float) -> bool:
+        """The best of many short pilots was probably lucky. Measure it better, if that is cheap beside its main run."""
+        affordable = min(CONFIRMING_SHARE * self.cost(leader), allowance) / leader.replica_work
+        if affordable < max(FIRST_LOOK / 2, 3 * leader.latest.count):
+            return False
+        count = FIRST_LOOK if affordable >= FIRST_LOOK else FIRST_LOOK // 2
+        leader.advance(count, leader.effort * min(max(1, int(affordable / count)), 4))
+        return True
 
     def _merit(self, pilot: Pilot) -> float:
         """Its cost at a fine accuracy. Where every route is cheap, that prefers the one with the lightest tail."""
@@ -74,10 +85,11 @@ class Race:
         """The cheapest step that could pay: a neighbour of a promising route, or more effort for one."""
         scores = self._scores()
         best = min(scores.values(), default=math.inf)
-        for pilot, score in scores.items():
-            if score > PROMISING * best:
+        for pilot in sorted(scores, key=scores.__getitem__)[2:]:
+            if pilot is not leader:
                 pilot.route.release()
-            elif pilot not in self._followed:
+        for pilot, score in scores.items():
+            if score <= PROMISING * best and pilot not in self._followed:
                 self._follow(pilot)
         options = []
         for pilot in self.pilots:

@@ -31,7 +31,7 @@ from tallywalk.kernels.layout import (
 )
 from tallywalk.model.factors import Array
 
-PEAK, TOTAL, COMMON, SPARE = range(4)  # rows of `floats`
+PEAK, TOTAL, SPARE, COMMON, PRODUCT = range(5)  # rows of `floats`
 
 
 @inlined
@@ -116,6 +116,14 @@ def score_tables(sites: Sites, site: int, level: Level, tile: Tile) -> int:
 def draw(scores: Array, size: int, key: Any, floats: Array, position: Array, out: Array) -> None:
     """Draw a value in proportion to exp(scores). The scores' log sum is left as PEAK + ln TOTAL."""
     peak, total, threshold = floats[PEAK], floats[TOTAL], floats[SPARE]
+    if size == 2:  # the larger weight is 1, which saves an exp
+        for lane in lanes():
+            zero, one = scores[0, lane], scores[1, lane]
+            peak[lane], threshold[lane] = larger(zero, one), exp32(-abs(zero - one))
+        for lane in lanes():
+            total[lane] = f32(1) + threshold[lane]
+            out[lane] = (lane_uniform(key, lane) * total[lane] < threshold[lane]) == (scores[0, lane] >= scores[1, lane])
+        return
     for lane in lanes():
         peak[lane], total[lane] = scores[0, lane], 0
     for value in range(1, size):

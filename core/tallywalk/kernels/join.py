@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from tallywalk.jit import inlined, kernel, shared
 from tallywalk.kernels.arithmetic import draw_key, log32
-from tallywalk.kernels.conditional import COMMON, PEAK, SPARE, TOTAL, add_terms, draw, open_tile, score_tables
+from tallywalk.kernels.conditional import COMMON, PEAK, PRODUCT, SPARE, TOTAL, add_terms, draw, open_tile, score_tables
 from tallywalk.kernels.different import draw_different, only_differs
 from tallywalk.kernels.lanes import f32, lanes, multiply_add, tiles, u64
 from tallywalk.kernels.layout import FORBID, HARD, INDICATOR, KEY, KIND, OFFSET, OWNER, Level, Particles, Sites, Tile
@@ -72,11 +72,12 @@ def join_steps(joining: Joining, particles: Particles, seed: int, start: int, st
     sites, level = joining.sites, Level(1, 1, 1.0, FORBID)
     for number in tiles(len(particles.x)):
         tile, tile_seed = open_tile(particles, number), draw_key(seed, number)
-        peak, total, common = tile.floats[PEAK], tile.floats[TOTAL], tile.floats[COMMON]
+        peak, total, common, product = tile.floats[PEAK], tile.floats[TOTAL], tile.floats[COMMON], tile.floats[PRODUCT]
+        for lane in lanes():
+            common[lane], product[lane] = 0, 1
+        most = 1.0  # that `product` can be
         for step in range(start, stop):
             key, out = draw_key(tile_seed, step), tile.x[joining.rows[step]]
-            for lane in lanes():
-                common[lane] = 0
             if only_differs(sites, step, level):
                 draw_different(sites, step, level, tile, key, out)
             else:
@@ -86,7 +87,14 @@ def join_steps(joining: Joining, particles: Particles, seed: int, start: int, st
                 draw(tile.scores, size, key, tile.floats, tile.position, out)
                 add_terms(sites, step, 1, tile)
             for lane in lanes():
-                tile.log_weights[lane] += peak[lane] + common[lane] + log32(total[lane])
+                common[lane] += peak[lane]
+                product[lane] *= total[lane]
+            most *= sites.offsets[step + 1] - sites.offsets[step]
+            if most > 1e30 or step == stop - 1:  # one log serves many steps
+                most = 1.0
+                for lane in lanes():
+                    tile.log_weights[lane] += common[lane] + log32(product[lane])
+                    common[lane], product[lane] = 0, 1
 
 
 @kernel

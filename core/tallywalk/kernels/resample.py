@@ -11,7 +11,7 @@ from tallywalk.model.factors import Array
 # What is known of each replica: the log of what resampling has taken out of its weights, ln Z so far, the summed
 # relative variances of the weights at its resamplings, that of the weights now, and whether rows need copying.
 BANKED, LOG_Z, SPENT_VARIANCE, VARIANCE, RESAMPLED = range(5)
-VARIANCE_LIMIT = 0.5  # resample when the effective population falls below two thirds
+VARIANCE_LIMIT = 0.33  # resample when the effective population falls below three quarters
 
 
 @shared

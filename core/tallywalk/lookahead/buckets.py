@@ -77,10 +77,10 @@ def eliminate(
     work = _Work(
         unary,
         beliefs.log_tilts,
-        np.empty(starts[-1], np.float32),
+        np.zeros(starts[-1], np.float32),
         starts,
-        np.empty(len(steps), np.int64),
-        np.empty(message_starts[-1]),
+        np.zeros(len(steps), np.int64),
+        np.empty(message_starts[-1], np.float32),
         message_starts,
         np.empty(step_entries.max()),
         np.empty((np.bincount(steps, minlength=1).max() + 2, sizes.max())),
@@ -139,9 +139,9 @@ def _add_item(tables: _Tables, plan: Partition, work: _Work, bucket: int, item: 
             for k in range(count):
                 new_places[k], new_moved[k] = places[k] + value * stride, moved[k] + taken
         count *= size
-    source = tables.entries if sender < 0 else work.messages
     for k in range(count):
-        joint[k] += source[np.uint64(places[k])] - moved[k]
+        place = np.uint64(places[k])
+        joint[k] += tables.entries[place] - moved[k] if sender < 0 else work.messages[place]
 
 
 @inlined
@@ -191,12 +191,18 @@ def _eliminate(
             entries = work.entries[work.starts[bucket] : work.starts[bucket + 1]]
             for value in range(size):
                 shifted[value] = measure[value] + mean[value] - shifted[value] if mean[value] > -math.inf else -math.inf
-            for row in range(len(entries) // size):
-                message = _log_sum(joint, row * size, 1, size, power, shifted) / power
-                work.messages[work.message_starts[bucket] + row] = message
+            peak, sent = -math.inf, work.messages[work.message_starts[bucket] : work.message_starts[bucket + 1]]
+            for row in range(len(sent)):
+                work.moved[row] = _log_sum(joint, row * size, 1, size, power, shifted) / power
+                peak = max(peak, work.moved[row])
+            if peak == -math.inf:
+                return peak
+            log_constant += peak
+            for row in range(len(sent)):
+                sent[row] = work.moved[row] - peak  # near 0, where float32 is precise
                 for k in range(row * size, (row + 1) * size):
-                    entries[k] = max(joint[k] - message, HARD) if message > -math.inf else HARD
+                    entries[k] = max(joint[k] - peak - sent[row], HARD) if sent[row] > -math.inf else HARD
                 if plan.buckets[bucket, WIDTH] == 1:
-                    work.unary[tables.offsets[plan.parents[bucket, 0]] + row] += message
+                    work.unary[tables.offsets[plan.parents[bucket, 0]] + row] += sent[row]
             work.kinds[bucket] = _kind(entries, plan.buckets[bucket, WIDTH], size)
     return log_constant

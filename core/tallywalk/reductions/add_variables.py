@@ -32,8 +32,8 @@ MARK_WORK = 30.0  # per particle, between looks at the weights
 PAUSES = 4  # how often a named chain moves the population
 FIRST_CAP = 512
 CAP_GROWTH = 8
-MOST_ENTRIES = 40_000_000
-BOLDNESSES = {0.0: "belief-guided", 1.0: "weighted", 2.5: "boldly weighted"}
+MOST_ENTRIES = 70_000_000
+BOLDNESSES = {0.0: "belief-guided", 1.0: "weighted", 1.7: "bold", 2.5: "very bold"}
 TRUSTS = {1.0: "full look-ahead on sums", 0.4: "tempered look-ahead on sums", 0.0: "bounds on sums"}
 
 
@@ -174,21 +174,24 @@ class AddVariables(Route):
             vars(self).pop("_smallest", None)
 
     def enlarged(self, most_entries: int = MOST_ENTRIES) -> "AddVariables | None":
-        """With the next cap that splits clearly fewer buckets."""
-        cap, splits = self.cap, self.buckets.splits
-        while splits and cap < most_entries:
-            route = replace(self, cap=(cap := max(cap * CAP_GROWTH, FIRST_CAP)))
+        """With the next cap that makes a difference."""
+        cap, growth = self.cap, CAP_GROWTH
+        while self.buckets.splits and cap < most_entries and growth > 1:
+            route = replace(self, cap=max(cap * growth, FIRST_CAP))
             if route.buckets.entries > most_entries:
-                break
-            if route.buckets.splits < 0.95 * splits:
+                growth //= 2
+            elif route.buckets.splits < 0.97 * self.buckets.splits or route.buckets.entries > 2 * self.buckets.entries:
                 return route
+            else:
+                cap = route.cap
         return None
 
     def neighbours(self) -> list[Route]:
         routes = [self.enlarged(), *(replace(self, order_name=name) for name in self.context.orders)]
         if self.buckets.splits:
-            options = [1.0] if self.boldness != 1 else [0.0, 2.5] if self.context.landscape.has_one_mode else [2.5]
-            routes += [replace(self, boldness=boldness) for boldness in options]
+            ladder = [boldness for boldness in BOLDNESSES if boldness or self.context.landscape.has_one_mode]
+            rung = ladder.index(self.boldness)
+            routes += [replace(self, boldness=boldness) for boldness in ladder[max(0, rung - 1) : rung + 2]]
         if self.sums_overlap:
             routes += [replace(self, trust=trust) for trust in TRUSTS]
         return [route for route in routes if route and route.buckets.entries <= MOST_ENTRIES]
