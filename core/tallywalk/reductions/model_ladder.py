@@ -1,0 +1,127 @@
+"""A Ladder with a Model of its own on every rung, as `vary` and plugins' reductions give."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from tallywalk.chains.chain import Chain
+from tallywalk.chains.moves import cluster_moves, for_counting
+from tallywalk.chains.population import Population, Shape
+from tallywalk.chains.target import Target
+from tallywalk.clock import Clock
+from tallywalk.errors import SpecError
+from tallywalk.model import Model, PluginMove, Proposal
+from tallywalk.model.factors import Array
+from tallywalk.model.proposal import Moves
+from tallywalk.reductions.containment import is_free, is_within
+from tallywalk.reductions.context import Context
+from tallywalk.reductions.ladder import Ladder, measured_log_weights
+from tallywalk.structure.flat import owners
+
+
+@dataclass(frozen=True, eq=False)
+class Rung:
+    """With `clustered`, the cluster moves that suit the model get as much work as the proposal's own."""
+
+    label: str
+    model: Model
+    proposal: Proposal
+    clustered: bool = False
+
+    @staticmethod
+    def of(label: str, model: Model, context: Context, clustered: bool = False) -> "Rung":
+        _require_same_variables(label, model, context.model)
+        proposal = context.proposal
+        if proposal.moves is not None and model is not context.model:
+            proposal = replace(proposal, moves=tuple(move for move in proposal.moves if _suits(move, model)))
+        clustered = (clustered or not context.names_chain) and proposal.moves is None and context.device.runs_plugins
+        return Rung(label, model, proposal, clustered)
+
+    @cached_property
+    def chain(self) -> Chain:
+        return Chain(Target(self.model), for_counting(self.model, self.proposal)).thinned()
+
+    @cached_property
+    def clusters(self) -> Chain | None:
+        moves = cluster_moves(self.model) if self.clustered else ()
+        return Chain(self.chain.target, Proposal(self.chain.name, moves, "systematic")) if moves else None
+
+
+class ModelLadder(Ladder):
+    """Raises SpecError unless one of each two neighbours contains the other. `log_base` is 0 until it is set."""
+
+    def __init__(self, rungs: Sequence[Rung], clock: Clock) -> None:
+        self.rungs, self.labels, self.log_base = rungs, [rung.label for rung in rungs], 0.0
+        self.shape = Shape.of(max((rung.model for rung in rungs), key=lambda model: len(model.sums)))
+        self.free = rungs[0].chain.target if is_free(rungs[0].model) else None
+        # Between equal supports either way will do. They join the descent that passes through them.
+        self.inverted, grows = [], False
+        for lower, upper in reversed(list(pairwise(rungs))):
+            grows = _is_inverted(lower, upper, grows, clock)
+            self.inverted.insert(0, grows)
+
+    def chain(self, rung: int) -> Chain:
+        return self.rungs[rung].chain
+
+    def model(self, rung: int) -> Model:
+        return self.rungs[rung].model
+
+    def move(self, population: Population, rung: int, moves: int) -> None:
+        chain, clusters = self.chain(rung), self.rungs[rung].clusters
+        if clusters:
+            between = chain.sweep * math.ceil(clusters.work * clusters.sweep / (chain.work * chain.sweep))
+            for _ in range(moves // between):
+                super().move(population, rung, between)
+                population.move(clusters, chain.target.full, clusters.sweep)
+            moves %= between
+        super().move(population, rung, moves)
+
+    def log_scores(self, population: Population, rung: int, neighbour: int) -> Array:
+        own, other = self.chain(rung).target, self.chain(neighbour).target
+        here = measured_log_weights(population, own, 0, own.full.stop)
+        log_scores = measured_log_weights(population, other, 0, other.full.stop) - np.where(here > -np.inf, here, 0)
+        changes = np.subtract(other.unary, own.unary, out=np.zeros(len(own.unary)), where=own.unary > -np.inf)
+        changed = np.unique(owners(own.model.sizes)[changes != 0])
+        log_scores += changes[own.factors.sites.offsets[changed] + population.states(changed)].sum(axis=1)
+        return log_scores + (other.log_constant - own.log_constant)
+
+
+def _is_inverted(lower: Rung, upper: Rung, preferred: bool, clock: Clock) -> bool:
+    """Whether the step must sample `upper`. `preferred` settles a tie."""
+    answers = []
+    for inverted in (preferred, not preferred):
+        inner, outer = (lower, upper) if inverted else (upper, lower)
+        answers.append(is_within(inner.model, outer.model, clock))
+        if answers[-1]:
+            return inverted
+    pair = f"the stages '{lower.label}' and '{upper.label}'"
+    if None in answers:
+        hint = "Let the stages differ in weights or plain constraints only, and not in a plugin's factor."
+        raise SpecError(f"cannot tell whether one of {pair} has all the valid states of the other", hint=hint)
+    hint = (
+        "Of two neighbouring stages, one's support must contain the other's. Tighten or loosen, but not both at once."
+    )
+    raise SpecError(f"each of {pair} has a valid state that the other forbids", hint=hint)
+
+
+def _require_same_variables(label: str, model: Model, target: Model) -> None:
+    def declared(model: Model) -> list[tuple[str, list[object], list[list[object]]]]:
+        return [(family.name, list(family.indices), list(map(list, family.domains))) for family in model.families]
+
+    if not np.array_equal(model.sizes, target.sizes) or (model.families and declared(model) != declared(target)):
+        hint = "Declare the largest domains, and narrow them with a constraint such as x[v] < q."
+        raise SpecError(f"the stage '{label}' has other variables or domains than the last stage", hint=hint)
+
+
+def _suits(move: Moves, model: Model) -> bool:
+    """A plugin's move may refuse a stage, as a cluster move does where there is no coupling."""
+    try:
+        if isinstance(move, PluginMove):
+            move.move.prepare(model)
+    except SpecError:
+        return False
+    return True
