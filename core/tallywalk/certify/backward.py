@@ -1,4 +1,4 @@
-"""Estimates V with E V <= 1 / Z, by conditional SMC (Andrieu, Doucet and Holenstein 2010).
+"""Estimates V with E V <= 1 / Z, by conditional SMC, as in particle Gibbs.
 
 Variables join as in `add_variables`, except that the first particle of each replica is made to follow a true sample,
 and survives every resampling. Such a run has the law of an ordinary run reweighted by its estimate W / Z. So V = 1 / W

@@ -15,6 +15,7 @@ from tallywalk.certify.sampler import Product, Sampler, Unsuitable
 from tallywalk.certify.tilting import Rejection
 from tallywalk.chains.links import is_at_most_one
 from tallywalk.clock import Clock
+from tallywalk.errors import Inconclusive
 from tallywalk.model import Model, Tables
 from tallywalk.model.factors import Array
 from tallywalk.reductions.context import Context, generator
@@ -27,7 +28,14 @@ MOST_PAIRS = 300_000  # into which "at most one" Sums are split
 
 
 def find_sampler(context: Context, prefer_perfect: bool) -> Sampler:
-    """A sampler for `context.lifted`. Raises `Unsuitable`, with every method's reason."""
+    """A sampler for `context.lifted`. Raises `Inconclusive`, with every method's reason."""
+    try:
+        return _for_whole_or_parts(context, prefer_perfect)
+    except Unsuitable as reasons:
+        raise Inconclusive(f"no certified method applies: {reasons}") from None
+
+
+def _for_whole_or_parts(context: Context, prefer_perfect: bool) -> Sampler:
     model, rng, clock = context.lifted.model, generator(context.seed, "certify", "pilot"), context.clock
     if model.compiled:
         raise Unsuitable(f"nothing is known about the plugin's factor {model.compiled[0].name!r}")

@@ -9,7 +9,7 @@ import numpy as np
 
 from tallywalk.certify.choice import find_sampler
 from tallywalk.certify.gamma_scheme import successes_needed
-from tallywalk.certify.sampler import Sampler, Unsuitable
+from tallywalk.certify.sampler import Sampler
 from tallywalk.certify.sandwich import TV_SHARE, Sandwich, observe
 from tallywalk.certify.tilting import BATCH_WORK, Rejection, Tilt, Trials
 from tallywalk.clock import Clock, Stopped
@@ -50,9 +50,9 @@ def _count(job: Job) -> Result:
         )
     try:
         sampler = find_sampler(context, prefer_perfect=False)
-    except Unsuitable as reasons:
-        Shortcuts(context, only_zero=True).attempt()
-        raise Inconclusive(f"no certified method applies: {reasons}") from None
+    except Inconclusive:
+        Shortcuts(context, only_zero=True).attempt()  # perhaps there is nothing to sample
+        raise
     if isinstance(sampler, Rejection) and not job.names_method:
         return _by_tilting(job, sampler)
     return _by_sandwich(job, sampler)

@@ -95,7 +95,7 @@ def matching_sampler(model: Model, rng: np.random.Generator, clock: Clock) -> Fr
     """An edge may have any number of ends, which covers set packing."""
     form = AtMostOne.of(model)
     if form is None or max(map(len, form.groups), default=0) <= 2:  # on pairs, single sites do as well for less
-        raise Unsuitable("")
+        raise Unsuitable
     grouped_edges = np.bincount(joined(form.groups), minlength=model.variable_count) > 0
     groups = [*form.groups, *np.flatnonzero(~grouped_edges)[:, None]]
     edges, degrees = joined(groups), [len(group) for group in groups]

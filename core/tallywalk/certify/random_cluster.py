@@ -114,7 +114,7 @@ class RandomCluster:
 def cluster_sampler(model: Model, rng: np.random.Generator, clock: Clock) -> FromThePast:
     magnet = Ferromagnet.of(model)
     if magnet is None or not len(magnet.ends):
-        raise Unsuitable("")
+        raise Unsuitable
     joined = -np.expm1(-magnet.couplings)
     chances = np.column_stack([joined / (joined + magnet.colours * np.exp(-magnet.couplings)), joined])
     starts, order = grouped(magnet.ends.ravel(), model.variable_count + 1)

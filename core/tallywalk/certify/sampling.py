@@ -3,7 +3,7 @@
 import numpy as np
 
 from tallywalk.certify.choice import find_sampler
-from tallywalk.certify.sampler import Unsuitable, true_samples
+from tallywalk.certify.sampler import true_samples
 from tallywalk.errors import Inconclusive
 from tallywalk.estimators.runner import Runner
 from tallywalk.model.factors import Array
@@ -20,10 +20,7 @@ def sample_certified(context: Context, runner: Runner, n: int, tv: float | None)
     states, done = np.zeros((n, count), np.uint16), 0
     if not count:
         return states, "perfect samples of the only state"
-    try:
-        sampler = find_sampler(context, prefer_perfect=True)
-    except Unsuitable as reasons:
-        raise Inconclusive(f"no certified method applies: {reasons}") from None
+    sampler = find_sampler(context, prefer_perfect=True)
     for draws in true_samples(sampler, runner, n, tv, (context.seed, "certify", "sample")):
         states[done : done + len(draws.states)] = draws.states[:, :count]
         done += len(draws.states)

@@ -114,7 +114,7 @@ def _only_factor(model: Model) -> Sum:
     """A table is a function of a total too: the position of its entry."""
     tables = model.tables.select(model.tables.arities > 1)
     if len(tables) + len(model.sums) > 1:
-        raise Unsuitable("")
+        raise Unsuitable
     for scope, array in tables:
         terms = [((v,), np.arange(array.shape[k]) * math.prod(array.shape[k + 1 :])) for k, v in enumerate(scope)]
         return Sum(Tables.of(terms), 0, array.size - 1, array.ravel())
