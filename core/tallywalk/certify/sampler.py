@@ -19,7 +19,7 @@ MOST_IN_PIECE = 4096
 
 
 class Unsuitable(Exception):
-    """A method does not apply. The message names the unmet condition, unless the model is of another kind altogether."""
+    """A method does not apply. The message names the unmet condition, unless the model is of another kind."""
 
 
 class Draws(NamedTuple):
