@@ -1,0 +1,1 @@
+"""Tallywalk beside other counters and samplers, on the same instances. They come with the `peers` extra."""
