@@ -85,6 +85,16 @@ class Result:
             return self.digits
         return decimal_text(self.log_z, 10 if self.guarantee == "exact" else 4)
 
+    def __str__(self) -> str:
+        from tallywalk.wording import describe
+
+        return describe(self)
+
+    def _repr_html_(self) -> str:
+        from tallywalk.analysis.display import result_html
+
+        return result_html(self)
+
     def to_json(self) -> dict[str, Any]:
         """Plain JSON values, with null for whatever is not finite."""
         fields = asdict(self)

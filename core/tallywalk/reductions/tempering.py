@@ -155,7 +155,8 @@ class Tempering(Route):
     @cached_property
     def chain(self) -> Chain:
         proposal = for_counting(self.context.model, self.context.proposal)
-        return Chain(self.context.target, replace(proposal, moves=(*(proposal.moves or ()), *self.extra)))
+        chain = Chain(self.context.target, replace(proposal, moves=(*(proposal.moves or ()), *self.extra)))
+        return chain.thinned() if chain.name == "metropolis" else chain
 
     @property
     def detail(self) -> str:
