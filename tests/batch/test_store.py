@@ -90,6 +90,7 @@ def test_failures_are_retried_and_a_timeout_only_with_more_time(folder, inline):
     folder.run(time_limit=1e-6)
     assert inline == ["bad.yaml"]
     assert folder.run(time_limit=float("inf")).rows[1].status == "ok"
+    assert [json.loads(text)["status"] for text in folder.stored("earlier").values()] == ["inconclusive"]
 
 
 def test_a_batch_resumes_from_the_folder_as_it_is_before_any_rename(folder, tmp_path, answers, monkeypatch):

@@ -134,6 +134,7 @@ def test_a_report_of_a_thousand_runs(folder):
     batch = folder.run(seed=1)
     rows = tuple(replace(batch.rows[0], params={"fugacity": str(k)}, seconds=k * 7 % 1000) for k in range(1000))
     (folder.out / "report.html").write_text("".join(report_pieces(replace(batch, rows=rows))), encoding="utf-8")
-    seconds, elements = in_browser(folder.out, "[sorted(8), all('*').length]")
-    assert seconds == [f"{k}.00" for k in range(1000)]
+    script = "[sorted(8), (page.getElementById('more').click(), column(8)), all('*').length]"
+    first, seconds, elements = in_browser(folder.out, script)
+    assert (first, seconds) == (seconds[:200], [f"{k}.00" for k in range(1000)])
     assert elements < 20_000  # stages and checks are built only when they are opened

@@ -21,7 +21,7 @@ from tallywalk.spec.outline import Outline, read_outline
 from tallywalk.spec.params import DataFile, given_param
 
 YAML = ("yaml", "yml")
-PLACEMENT = ("jobs", "scheduler", "time_limit")  # these options cannot change an answer
+PLACEMENT = ("jobs", "scheduler", "time_limit")  # an answer is as good whatever these were
 
 
 def find_specs(folder: Path) -> dict[str, Path]:

@@ -34,7 +34,7 @@ class Run:
     params: Mapping[str, Any]  # as `load` takes them
     written: Mapping[str, str]  # the same, as `--set` takes them
     swept: tuple[str, ...]
-    options: Mapping[str, Any]  # of `count`: those that can change an answer
+    options: Mapping[str, Any]  # of `count`: those that a stored answer must share
     time_limit: float
     versions: Mapping[str, str]
     fault: str | None = None  # why it cannot be run

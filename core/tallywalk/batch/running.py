@@ -86,6 +86,8 @@ class Ledger:
 
     def finish(self, run: Run, outcome: Outcome) -> None:
         name, record = result_name(run), record_of(run, outcome, self.store.seed)
+        if self.rows[name].status in ("ok", "inconclusive"):  # the second try may have gone worse
+            self.store.set_aside(name)
         self.store.save(name, record)
         self.rows[name] = Row.of(run, name, record)
         self.ran += 1
@@ -103,7 +105,8 @@ class Ledger:
 
 def _worth_retrying(record: Record, run: Run) -> bool:
     """A failure may be the machine's fault. An answer stands, unless more time could improve it."""
-    if record["result"] is None:
+    if (result := record["result"]) is None:
         return True
     time_limit = record["time_limit"] or math.inf
-    return run.time_limit > time_limit and (record["status"] != "ok" or record["result"]["seconds"] >= time_limit)
+    fell_short = result["status"] != "ok" or bool(result["notes"]) or result["seconds"] >= time_limit
+    return fell_short and run.time_limit > time_limit

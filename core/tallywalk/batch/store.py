@@ -89,7 +89,7 @@ class Store:
         current.mkdir(exist_ok=True)
         for name in set(os.listdir(current)) - names:
             if RESULT_NAME.fullmatch(name):
-                self._set_aside(name)
+                self.set_aside(name)
         for name in names.intersection(os.listdir(earlier) if earlier.is_dir() else ()):
             if not os.path.lexists(current / name):
                 (earlier / name).rename(current / name)
@@ -101,7 +101,7 @@ class Store:
         with suppress(UnreadableError):
             if (record := read_result(path))["inputs"] == run.inputs:
                 return record
-        self._set_aside(path.name, ".damaged")
+        self.set_aside(path.name, ".damaged")
         return None
 
     def save(self, name: str, record: Record) -> None:
@@ -123,10 +123,12 @@ class Store:
         cause = f"{path} was not written by a batch in this folder, or has been edited since"
         raise SpecError(cause, hint="It is left as it is. Move it away, or give another --out.")
 
-    def _set_aside(self, name: str, suffix: str = "") -> None:
+    def set_aside(self, name: str, suffix: str = "") -> None:
+        """Move a result to the folder of earlier ones, replacing nothing there."""
         (earlier := self.folder / EARLIER).mkdir(exist_ok=True)
         targets = (earlier / f"{name}{suffix}{f'.{number}' if number else ''}" for number in count())
-        (self.folder / CURRENT / name).rename(next(path for path in targets if not os.path.lexists(path)))
+        with suppress(FileNotFoundError):
+            (self.folder / CURRENT / name).rename(next(path for path in targets if not os.path.lexists(path)))
 
     def _save_manifest(self) -> None:
         _write_json(self.folder / MANIFEST, MANIFEST_FORMAT, {"seed": self.seed, "written": self._written})

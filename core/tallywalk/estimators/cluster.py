@@ -1,6 +1,7 @@
 """Running pieces of work on a Dask cluster. A piece's seed comes from its number, so the place changes no result."""
 
 import io
+import logging
 import math
 import pickle
 import warnings
@@ -45,6 +46,8 @@ def connect(address: str, time_limit: float = math.inf) -> Iterator["Cluster"]:
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         hint = "Give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786."
         raise SpecError(f"cannot reach a Dask scheduler at {address!r}: {error}", hint=hint) from None
+    log = logging.getLogger("distributed.client")
+    was_disabled, log.disabled = log.disabled, True  # it would add tracebacks to the troubles reported here
     try:
         try:  # the scheduler unpickles each task
             client.run_on_scheduler(metadata.version, "tallywalk")
@@ -54,6 +57,7 @@ def connect(address: str, time_limit: float = math.inf) -> Iterator["Cluster"]:
     finally:
         with suppress(OSError):
             client.close(timeout=2)
+        log.disabled = was_disabled
 
 
 class Cluster:

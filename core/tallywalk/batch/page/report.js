@@ -5,6 +5,8 @@ const runs = [...body.rows];
 const headings = [...document.querySelectorAll("#runs > thead th")];
 const filter = document.getElementById("filter");
 const failuresOnly = document.getElementById("failures");
+const more = document.getElementById("more");
+let most = 200; // laying out every row would make each sort and keystroke slow
 const opened = new Map();
 const stored = new Map(runs.map((run) => [run, run.cells[0].removeChild(run.querySelector("script")).textContent]));
 const words = new Map(runs.map((run) => [run, run.textContent.toLowerCase()]));
@@ -62,8 +64,10 @@ function show() {
       (!failuresOnly.checked || run.classList.contains("failed")) && wanted.every((word) => words.get(run).includes(word)),
   );
   body.replaceChildren();
-  for (const run of shown) body.append(run, ...(opened.has(run) ? [opened.get(run)] : []));
-  document.getElementById("shown").textContent = shown.length < runs.length ? `Showing ${shown.length} of ${runs.length}.` : "";
+  for (const run of shown.slice(0, most)) body.append(run, ...(opened.has(run) ? [opened.get(run)] : []));
+  const count = Math.min(shown.length, most);
+  document.getElementById("shown").textContent = count < runs.length ? `Showing ${count} of ${runs.length}.` : "";
+  more.hidden = count === shown.length;
 }
 
 // Text is compared piece by piece, so that beta=0.25 comes before beta=0.5, and -2 before -1.
@@ -93,5 +97,10 @@ function sortBy(heading, column) {
 headings.forEach((heading, column) => heading.addEventListener("click", () => sortBy(heading, column)));
 filter.addEventListener("input", show);
 failuresOnly.addEventListener("change", show);
+more.addEventListener("click", () => {
+  most *= 5;
+  show();
+});
 body.addEventListener("click", ({ target }) => target.closest(".run") && toggle(target.closest(".run")));
 body.addEventListener("keydown", ({ key, target }) => key === "Enter" && stored.has(target) && toggle(target));
+show();
