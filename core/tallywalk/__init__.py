@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from tallywalk.api import Problem, load, problem
     from tallywalk.extension import UNSET, Factor, KernelData, Maybe, Move, Reduction, Unknown, uniform
     from tallywalk.hookspecs import hookimpl
-    from tallywalk.model import Model
+    from tallywalk.model import Model, Sum, Tables
     from tallywalk.result import Result
 
 # Imported on first use, so that `--help` does not wait for NumPy and Numba.
@@ -18,7 +18,7 @@ _HOMES = {
     "api": ("Problem", "load", "problem"),
     "extension": ("UNSET", "Factor", "KernelData", "Maybe", "Move", "Reduction", "Unknown", "uniform"),
     "hookspecs": ("hookimpl",),
-    "model": ("Model",),
+    "model": ("Model", "Sum", "Tables"),
     "result": ("Result",),
 }
 
@@ -35,6 +35,8 @@ __all__ = [
     "Reduction",
     "Result",
     "SpecError",
+    "Sum",
+    "Tables",
     "Unknown",
     "__version__",
     "hookimpl",
