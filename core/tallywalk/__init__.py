@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from tallywalk.errors import Place, SpecError
+from tallywalk.errors import Inconclusive, Place, SpecError
 from tallywalk.version import __version__
 
 if TYPE_CHECKING:
