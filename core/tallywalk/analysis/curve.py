@@ -23,9 +23,9 @@ from tallywalk.estimators.statistics import student_quantile
 from tallywalk.exact import find_state
 from tallywalk.expressions.source import show, suggest
 from tallywalk.grounding import ground
+from tallywalk.model import Model
 from tallywalk.options import CountOptions
 from tallywalk.reductions.burn_in import SEARCH_WORK, plan_burn_in
-from tallywalk.reductions.containment import is_within
 from tallywalk.reductions.context import Context, generator
 from tallywalk.reductions.descent import plan_descent
 from tallywalk.reductions.model_ladder import ModelLadder, Rung
@@ -90,7 +90,7 @@ class CurveEstimator(PooledEstimator):
         spec, observed = self.job.spec, {}
         for rung, label in enumerate(self.ladder.labels if self.job.observables else ()):
             with blaming(f"with {label}, "):
-                staged = spec_at(spec, self.param, self.values[rung])
+                staged = spec_at(spec, self.param, self.values[min(rung, len(self.values) - 1)])
                 bare = replace(staged, outline=replace(staged.outline, initial=(), sections={}))
                 found = ground(bare, self.context.clock.check).observables
             observed[rung] = {name: observable.evaluate for name, observable in found.items()}
@@ -151,12 +151,10 @@ class CurveEstimator(PooledEstimator):
         if not isinstance(own, int):
             return False
         try:
-            half, below, whole = (self._rung(value).model for value in (own - 0.5, own - 1, own))
+            half, below, whole = (_contents(self._rung(value).model) for value in (own - 0.5, own - 1, own))
         except SpecError:
             return True
-        clock = self.context.clock
-        same = (is_within(half, other, clock) and is_within(other, half, clock) for other in (below, whole))
-        return list(map(bool, same)).count(True) == 1
+        return half in (below, whole)
 
     def _estimate_base(self, first: Rung) -> float:
         job, seed = self.job, int(generator(self.context.seed, "base").integers(2**62))
@@ -169,3 +167,11 @@ class CurveEstimator(PooledEstimator):
         if base.guarantee != "exact":
             self._base_error = (base.log_z_high - base.log_z) / student_quantile(10**6, 1 - job.delta / 4)
         return base.log_z
+
+
+def _contents(model: Model) -> list[Any]:
+    """Enough to tell apart the models of one spec."""
+    arrays = [*model.tables.arrays, *(factor.log_weights for factor in model.sums)]
+    arrays += [array for call in model.compiled for array in (call.data.ints, call.data.reals)]
+    bounds = [(factor.low, factor.high) for factor in model.sums]
+    return [model.log_constant, bounds, *(array.tobytes() for array in arrays if array is not None)]

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import replace
 
 from tallywalk.clock import Stopped
@@ -11,11 +12,13 @@ from tallywalk.estimators.forward import count_forward
 from tallywalk.estimators.job import Job
 from tallywalk.estimators.particles import bounded
 from tallywalk.estimators.pilot import Pilot
+from tallywalk.estimators.runner import available_cores
 from tallywalk.estimators.shortcuts import Shortcuts, Solved, exact_result
 from tallywalk.estimators.statistics import student_quantile
 from tallywalk.result import Check, Result
 
 ATTEMPTS = 4
+HOPELESS = 3  # times the time limit, since counted work is only a rough guide to time
 NEAR_MISS = 2.0  # widths of the interval. A 95% interval misses now and then, and deserves another try.
 
 
@@ -37,6 +40,14 @@ class CheckedEstimator(ABC):
     def unfinished(self) -> Result | None:
         """What the current attempt has found so far."""
         return None
+
+    def excess(self, result: Result) -> float:
+        """The interval's reach, where epsilon allows 1."""
+        return ((result.log_z_high or 0.0) - (result.log_z or 0.0)) / math.log1p(self.job.epsilon)
+
+    def is_hopeless(self, work: float) -> bool:
+        """Whether it would outlast the time limit by far, even on every core."""
+        return work > HOPELESS * 1e9 * self.context.clock.time_limit * available_cores()
 
     def estimate(self) -> Result:
         try:
@@ -78,7 +89,7 @@ class CheckedEstimator(ABC):
         return bounded(failure(checks) or "", checks, tuple(self.cross_check.bounds), 0)
 
     def _disputes(self, low: float, high: float) -> list[Check]:
-        """An inverted ratio or an unmixed chain can err either way, so here a calm rival may also dispute from below."""
+        """An inverted ratio or an unmixed chain can err either way, so a calm rival may also dispute from below."""
         slack = rounding_error(self.context)
         rivals = [rival for rival in self.cross_check.rivals if rival.settled and rival.latest.count >= 8]
         checks = []
@@ -94,7 +105,10 @@ class CheckedEstimator(ABC):
         return checks
 
     def _stopped(self, reason: str) -> Result:
-        if known := self.unfinished():
+        known = None
+        with suppress(Inconclusive):
+            known = self.unfinished()
+        if known:
             notes = ("This estimate is unfinished and has not been cross-checked.",)
             bounds = tuple(self.cross_check.bounds)
             return replace(known, status="inconclusive", reason=reason, notes=notes, checks=bounds)

@@ -18,6 +18,7 @@ from tallywalk.reductions.context import generator
 from tallywalk.reductions.schedule import Walk
 from tallywalk.result import Average
 
+GROUPS = 32
 CHUNK_BYTES = 1_000_000  # of one population, so that it stays in the cache
 
 
@@ -81,10 +82,10 @@ class Draw:
         return float(population.log_z()[0]) + math.log(population.size), walk.readings[-1][0]
 
 
-def split(count: int, groups: int, first: int = 0) -> list[tuple[int, int]]:
-    """`count` samples as evenly as can be, in at most so many groups, numbered from `first`."""
+def split(count: int, groups: int) -> list[tuple[int, int]]:
+    """`count` samples as evenly as can be, in at most so many numbered groups."""
     groups = min(groups, count)
-    return [(first + k, count // groups + (k < count % groups)) for k in range(groups)]
+    return [(k, count // groups + (k < count % groups)) for k in range(groups)]
 
 
 def observed_averages(names: list[str], tallies: Sequence[Tally], delta: float) -> dict[str, Average]:

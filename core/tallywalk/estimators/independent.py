@@ -14,7 +14,7 @@ from tallywalk.clock import Clock
 from tallywalk.errors import Inconclusive
 from tallywalk.estimators.checked import CheckedEstimator
 from tallywalk.estimators.checks import FALSE_ALARM, rounding_error
-from tallywalk.estimators.fresh import Draw, Tally, observed_averages, split
+from tallywalk.estimators.fresh import GROUPS, Draw, Tally, observed_averages, split
 from tallywalk.estimators.jackknife import jackknife, leave_one_out
 from tallywalk.estimators.job import Job
 from tallywalk.estimators.particles import stages_of
@@ -30,13 +30,12 @@ from tallywalk.reductions.level_ladder import by_degrees, one_by_one
 from tallywalk.reductions.routes import FORWARD
 from tallywalk.result import Result
 
-GROUPS = 32
 PILOT_SAMPLES = 4 * LANES
 MOST_PILOT_SAMPLES = 2**18
 MARGIN = 1.5  # on the samples that the pilot suggests
 MEDIAN_VARIANCE = math.pi / 2  # at most, over that of the mean
-UNASKED_WORK = 1e10  # what a certificate may cost when nobody asked for one
-HOPELESS = 4  # times the work that the time limit allows
+UNASKED_WORK = 6e9  # what a certificate may cost when nobody asked for one
+PIECE_WORK = 2e5  # in Python, for one group of one ratio
 
 
 def count_independently(job: Job, certify: bool = False) -> Result:
@@ -73,7 +72,7 @@ class IndependentEstimator(CheckedEstimator):
             self.tallies = []
             self._sample(burn_ins, runs, samples)
             result = self._empirical()
-            while not (unmixed := self._unmixed()) and self._excess(result) > 1 and "samples" not in self.given:
+            while not (unmixed := self._unmixed()) and self.excess(result) > 1 and "samples" not in self.given:
                 self._sample(burn_ins, runs, sum(group[0][0].count for group in self.tallies))
                 result = self._empirical()
             if not unmixed:
@@ -82,20 +81,17 @@ class IndependentEstimator(CheckedEstimator):
             if "steps" in self.given or self._patience > LONGEST_BURN_IN:
                 advice = "; raise `steps` or leave it out" if "steps" in self.given else ""
                 raise Inconclusive(f"the chain has not mixed: at '{unmixed}' the ratio depends on the start{advice}")
-        if (excess := self._excess(result)) > 1:
+        if (excess := self.excess(result)) > 1:
             reason = f"the interval is wider than epsilon; it needs about {samples * excess**2:.2g} samples a ratio"
             return replace(result, status="inconclusive", reason=reason)
         return result
 
     def unfinished(self) -> Result | None:
-        try:
-            return self._empirical() if len(self.tallies) >= 8 else None
-        except Inconclusive:
-            return None
+        return self._empirical() if self.tallies else None
 
     def _certified(self) -> Result | None:
         """None, with a note that says why, if there is no affordable certificate and none was asked for."""
-        job, clock = self.job, self.context.clock
+        job = self.job
         try:
             if self.reduction != "add_constraints":
                 raise Inconclusive(f"no mixing time is proved for the stages of {self.reduction}")
@@ -104,9 +100,7 @@ class IndependentEstimator(CheckedEstimator):
             sizes = theorem.sizes(job.epsilon, job.delta, self.given)
             moves = _moves(ladder, 0, sizes.steps)
             steps = sizes.runs * sizes.samples * max(0, ladder.top - 1) * moves
-            allowed = 1e9 * clock.time_limit
-            allowed = HOPELESS * job.runner.jobs * allowed if self.certify else min(UNASKED_WORK, allowed / HOPELESS)
-            if (work := steps * ladder.only_chain.work) > allowed:
+            if (work := steps * ladder.only_chain.work) > UNASKED_WORK and not self.certify:
                 raise Inconclusive(f"the theorem needs {steps:.2g} steps, roughly {work / 1e9:.2g} s of one core")
         except Inconclusive as obstacle:
             if self.certify:
@@ -145,22 +139,21 @@ class IndependentEstimator(CheckedEstimator):
 
     def _draw(self, burn_in: BurnIn, step: int, *purpose: int | str) -> Draw:
         observables = self.job.observables if step == self.ladder.top - 1 else {}
-        stream = self.context.seed, self.name, step, *purpose
-        return Draw(burn_in, self.ladder.ends(step)[1], self.context.device, stream, observables)
+        neighbour, context = self.ladder.ends(step)[1], self.context
+        return Draw(burn_in, neighbour, context.device, (context.seed, self.name, step, *purpose), observables)
 
     def _sample(self, burn_ins: list[BurnIn], runs: int, samples: int) -> None:
         """Add as many groups again to `tallies`, or the first 32."""
-        clock, self.chain, self._streams = (
-            self.context.clock,
-            self.ladder.chain(self.ladder.top).name,
-            self._streams + 1,
-        )
+        clock, self.chain = self.context.clock, self.ladder.chain(self.ladder.top).name
+        self._streams += 1
         moves, work = sum(burn_in.moves for burn_in in burn_ins), sum(burn_in.work for burn_in in burn_ins)
-        clock.announce(
-            f"Sampling {runs} x {len(burn_ins):,} ratios x {samples:,} chains of up to"
-            f" {max(burn_in.moves for burn_in in burn_ins):,} moves: {runs * samples * moves:.2g} steps,"
-            f" roughly {runs * samples * work / 1e9:.2g} s of one core."
-        )
+        total = runs * (max(samples, GROUPS * LANES) * work + GROUPS * len(burn_ins) * PIECE_WORK)
+        cost = f"{runs * samples * moves:.2g} steps, roughly {total / 1e9:.2g} s of one core"
+        if self.is_hopeless(total):
+            raise Inconclusive(f"independent samples would take {cost}, which is far past the time limit")
+        longest = max(burn_in.moves for burn_in in burn_ins)
+        plan = f"{len(burn_ins):,} ratios; {_sizes_text(runs, samples)}, of up to {longest:,} moves"
+        clock.announce(f"Sampling {plan}: {cost}.")
         draws = [self._draw(b, step, self._streams, run) for run in range(runs) for step, b in enumerate(burn_ins)]
         groups = split(samples, len(self.tallies) or GROUPS)
         pieces = ((number, group) for group in groups for number in range(len(draws)))
@@ -173,7 +166,7 @@ class IndependentEstimator(CheckedEstimator):
                 self.tallies.append([row[run * len(burn_ins) : (run + 1) * len(burn_ins)] for run in range(runs)])
                 row = []
             clock.report(f"counting by {self.reduction}", done / (len(groups) * len(draws)))
-        self.work += runs * samples * work
+        self.work += total
 
     def _table(self) -> tuple[Array, Array]:
         """The log sums of scores as [group, run, step, class], and each group's size."""
@@ -193,9 +186,6 @@ class IndependentEstimator(CheckedEstimator):
             return None
         return self.ladder.labels[self.ladder.ends(int(spreads.argmax()))[0]]
 
-    def _excess(self, result: Result) -> float:
-        return ((result.log_z_high or 0.0) - (result.log_z or 0.0)) / math.log1p(self.job.epsilon)
-
     def _empirical(self) -> Result:
         log_sums, counts = self._table()
         if len(counts) < GROUPS // 4:
@@ -203,9 +193,9 @@ class IndependentEstimator(CheckedEstimator):
         signs = np.where(self.ladder.inverted, -1.0, 1.0)
         log_zs, errors = jackknife(np.cumsum(signs * leave_one_out(np.logaddexp.reduce(log_sums, 3), counts), axis=2))
         error = math.sqrt(_median_variance(len(log_zs)) * float(np.mean(errors[:, -1] ** 2)))
-        half_width = max(
-            error * student_quantile(len(counts) - 1, 1 - self.job.delta / 4), rounding_error(self.context)
-        )
+        unseen = math.log(2 / self.job.delta) / float(counts.sum())  # what too few samples can miss entirely
+        half_width = error * student_quantile(len(counts) - 1, 1 - self.job.delta / 4)
+        half_width = max(half_width, unseen, rounding_error(self.context))
         basis = f"{len(counts)} independent groups; {_sizes_text(len(log_zs), int(counts.sum()))}"
         return self._median(log_zs, Result("ok", "empirical", basis=basis), half_width, half_width)
 

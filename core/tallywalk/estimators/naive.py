@@ -14,19 +14,17 @@ import numpy as np
 from tallywalk.errors import Inconclusive
 from tallywalk.estimators.checked import CheckedEstimator
 from tallywalk.estimators.checks import rounding_error
-from tallywalk.estimators.fresh import Draw, Tally, observed_averages, split
+from tallywalk.estimators.fresh import GROUPS, Draw, Tally, observed_averages, split
 from tallywalk.estimators.job import Job
 from tallywalk.kernels.lanes import LANES
 from tallywalk.reductions.burn_in import BurnIn, plan_burn_in
 from tallywalk.reductions.level_ladder import all_at_once
 from tallywalk.result import Result, Stage
 
-GROUPS = 32
 GROUP_WORK = 5e7
 PILOT_WORK = 1e9
 PILOT_HITS = 100.0  # in scores of 1
 MARGIN = 1.3  # on the samples that the pilot suggests
-HOPELESS = 4  # times the work that the time limit allows
 
 
 def count_naively(job: Job) -> Result:
@@ -63,14 +61,14 @@ class NaiveEstimator(CheckedEstimator):
         if self.given:
             self._sample(self.given)
             return self._judged(self.job.delta)
-        delta, clock, count = self.job.delta / 2, self.context.clock, GROUPS * LANES
+        delta, count = self.job.delta / 2, GROUPS * LANES
         while not number:
             self._sample(count)
             if self._totals()[1] >= PILOT_HITS or (count := 4 * count) * self.sample_work > PILOT_WORK:
                 break
         while True:
             needed = self._needed(delta)
-            if needed * self.sample_work > HOPELESS * 1e9 * clock.time_limit * self.job.runner.jobs or not self._hits:
+            if not self._hits or self.is_hopeless(needed * self.sample_work):
                 return self._judged(delta)
             self._sample(max(GROUPS * LANES, math.ceil(MARGIN * needed)))
             if (result := self._judged(delta)).status == "ok":

@@ -20,9 +20,7 @@ from tallywalk.estimators.observables import Observables, Observe, averages
 from tallywalk.estimators.particles import stages_of
 from tallywalk.estimators.pilot import FIRST_LOOK
 from tallywalk.estimators.runner import Replicas, replicate
-from tallywalk.estimators.shortcuts import exact_result
 from tallywalk.estimators.statistics import student_quantile, summarise
-from tallywalk.exact import Exact
 from tallywalk.kernels.lanes import LANES
 from tallywalk.model.factors import Array
 from tallywalk.reductions.burn_in import PILOT_TILES, class_differences, plan_burn_in
@@ -35,7 +33,7 @@ from tallywalk.result import Average, Result
 
 INFLATION = 2.0  # a guess at a replica's variance, over what it would be if every rung mixed fully
 CALM_VARIANCE = 0.1  # of one replica
-ROOMY_TILES = 16  # past this a population leaves the cache, so replicas are added instead
+ROOMY_TILES = 24  # past this a population leaves the cache, so replicas are added instead
 MOST_TILES = 4096
 LONGEST_BURN_IN = 16  # times what the pilot measured
 
@@ -91,19 +89,16 @@ class PooledEstimator(CheckedEstimator):
 
     def attempt(self, number: int) -> Result:
         ladder = self.ladder
-        if not ladder.top:
-            return exact_result(Exact(ladder.log_base, None, "the reduction's only stage", 0.0))
         self.chain = ladder.chain(ladder.top).name
         self.runs = [replace(run, batches=[]) for run in self.runs] or self._plan()
         look, needed = FIRST_LOOK, float(FIRST_LOOK)
         while True:
             self._extend(look, needed)
-            if any([self._retune(run) for run in self.runs]):  # noqa: C419  # every run must get its turn
+            if any(map(self._retune, self.runs)):
                 self.runs, look = [replace(run, batches=[]) for run in self.runs], FIRST_LOOK
                 continue
             result = self.result(look)
-            excess = ((result.log_z_high or 0.0) - (result.log_z or 0.0)) / math.log1p(self.job.epsilon)
-            if excess <= 1:
+            if (excess := self.excess(result)) <= 1:
                 return result
             look, needed = 2 * look, 2 ** math.ceil(math.log2(look * excess**2))
 

@@ -18,9 +18,11 @@ from tallywalk.chains.chain import Chain
 from tallywalk.chains.target import Target
 from tallywalk.errors import Inconclusive
 from tallywalk.model import Resample
+from tallywalk.model.factors import Array
 from tallywalk.structure.simplify import unary_log_weights
 
 MIXING_SHARE = 0.1  # of delta
+FEWEST_SAMPLES = 8192  # fewer would save no time, and observables need some
 RUN_COUNTS = range(1, 200, 2)
 
 
@@ -35,7 +37,7 @@ class Sizes:
 
 @dataclass(frozen=True)
 class Theorem:
-    """`spread` is S. After s steps a chain is within `variables` * `contraction` ** s of its law, in total variation."""
+    """`spread` is S. After s steps a chain's total variation distance is at most `variables` * `contraction` ** s."""
 
     ratios: int
     spread: float
@@ -46,15 +48,14 @@ class Theorem:
 
     def sizes(self, epsilon: float, delta: float, given: Mapping[str, int]) -> Sizes:
         """The cheapest that earn the certificate, keeping those `given`. Raises Inconclusive if they are too small."""
-        options = []
-        for runs in [given["median_of"]] if "median_of" in given else RUN_COUNTS:
-            miss = _allowed_miss(runs, (1 - MIXING_SHARE) * delta)
-            needed = max(1, math.ceil(self.spread / math.log1p(miss * epsilon**2)))
-            options.append((runs * given.get("samples", needed), needed > given.get("samples", needed), runs, needed))
-        _, short, runs, needed = min(options, key=lambda option: (option[1], option[0]))
-        if short:
-            raise Inconclusive(f"the theorem needs {needed:,} samples a ratio, with median_of {runs}")
-        samples = given.get("samples", needed)
+
+        def needed(runs: int) -> int:
+            return math.ceil(self.spread / math.log1p(_allowed_miss(runs, (1 - MIXING_SHARE) * delta) * epsilon**2))
+
+        runs = given.get("median_of", 1 if "samples" in given else min(RUN_COUNTS, key=lambda k: k * needed(k)))
+        samples = given.get("samples", max(needed(runs), FEWEST_SAMPLES))
+        if samples < needed(runs):
+            raise Inconclusive(f"the theorem needs {needed(runs):,} samples a ratio, with median_of {runs}")
         distance = MIXING_SHARE * delta / (runs * max(1, self.ratios) * samples)
         steps = math.ceil(math.log(distance / self.variables) / math.log(max(self.contraction, 1e-300)))
         if given.get("steps", steps) < steps:
@@ -133,7 +134,7 @@ def _known_problem(target: Target) -> str | None:
         return None
     unary = unary_log_weights(model).reshape(-1, size)
 
-    def all_tables_forbid(zeros: np.ndarray) -> bool:
+    def all_tables_forbid(zeros: Array) -> bool:
         return all(np.array_equal(array, np.where(zeros, -np.inf, 0.0)) for array in wide.arrays)
 
     if (unary != unary[0]).any():

@@ -17,12 +17,11 @@ from tallywalk.kernels.layout import HARD
 from tallywalk.model.factors import Array
 from tallywalk.reductions.burn_in import CLASSES, PILOT_TILES, BurnIn, features
 from tallywalk.reductions.context import Context, generator
-from tallywalk.reductions.ladder import Ladder
 from tallywalk.reductions.schedule import Leg, Schedule, Walk
 
-LOOSE = 0.35  # the correlation between a particle's score before and after a rung's moves
+LOOSE = 0.2  # the correlation between a particle's score before and after a rung's moves
 MOST_SWEEPS = 256  # on one rung
-COPIES = 6  # of each particle that has burnt in, at most
+COPIES = 12  # of each particle that has burnt in, at most
 WATCHED = 64  # features that the main run tests for a memory of the start
 
 

@@ -55,6 +55,7 @@ class ModelLadder(Ladder):
     """Raises SpecError unless one of each two neighbours contains the other. `log_base` is 0 until it is set."""
 
     def __init__(self, rungs: Sequence[Rung], clock: Clock) -> None:
+        rungs = [*rungs, *rungs] if len(rungs) == 1 else rungs  # observables need a step
         self.rungs, self.labels, self.log_base = rungs, [rung.label for rung in rungs], 0.0
         self.shape = Shape.of(max((rung.model for rung in rungs), key=lambda model: len(model.sums)))
         self.free = rungs[0].chain.target if is_free(rungs[0].model) else None

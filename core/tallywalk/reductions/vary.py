@@ -7,11 +7,12 @@ from itertools import groupby
 from typing import Any
 
 from tallywalk.errors import Place, SpecError
-from tallywalk.exact import Exact, count_exactly
+from tallywalk.exact import count_exactly, find_state
 from tallywalk.expressions.source import show
 from tallywalk.grounding import ground_model
 from tallywalk.model import Model
-from tallywalk.reductions.context import Context
+from tallywalk.reductions.burn_in import SEARCH_WORK
+from tallywalk.reductions.context import Context, generator
 from tallywalk.reductions.model_ladder import ModelLadder, Rung
 from tallywalk.registry import registry
 from tallywalk.spec import Spec
@@ -60,9 +61,9 @@ def from_plugin(name: str, options: Mapping[str, Any], place: Place | None, cont
             raise SpecError(f"stages failed: {error!r}") from None
         if not all(isinstance(model, Model) for model in models):
             raise SpecError("stages must return a sequence of Models")
-        rungs = [Rung.of(f"stage {k}", model, context) for k, model in enumerate([*models, context.model])]
-        for rung in rungs:
-            _require_well_formed(rung)
+        for number, model in enumerate(models):
+            _require_well_formed(f"stage {number}", model)
+        rungs = [Rung.of(f"stage {number}", model, context) for number, model in enumerate([*models, context.model])]
         ladder = ModelLadder(rungs, context.clock)
         ladder.log_base = log_base_of(ladder, context, None, "Start from a model whose variables are independent.")
     return ladder
@@ -71,16 +72,16 @@ def from_plugin(name: str, options: Mapping[str, Any], place: Place | None, cont
 def exact_base(ladder: ModelLadder, context: Context, budget: float = BASE_WORK) -> float | None:
     if ladder.free:
         return ladder.free.log_free_z
-    exact: Exact | None = count_exactly(ladder.model(0), budget, context.clock)
+    exact = count_exactly(ladder.model(0), budget, context.clock)
     return exact.log_z if exact else None
 
 
 def log_base_of(ladder: ModelLadder, context: Context, given: float | None, hint: str = "Give it as `base`.") -> float:
     """ln Z of the first rung. One that the spec gives is checked where that is quick."""
     first, computed = ladder.labels[0], exact_base(ladder, context, CHECKING_WORK if given else BASE_WORK)
-    if computed == -math.inf or any(rung.model.log_constant == -math.inf for rung in ladder.rungs):
-        empty = next((rung.label for rung in ladder.rungs if rung.model.log_constant == -math.inf), first)
-        raise SpecError(f"Z is 0 at the stage '{empty}'", hint="Every stage needs a valid state.")
+    for rung in (descent[-1] for descent in ladder.descents()):  # if any rung is empty, so is one of these
+        if find_state(ladder.model(rung), generator(context.seed, "empty"), SEARCH_WORK, context.clock).exhausted:
+            raise SpecError(f"Z is 0 at the stage '{ladder.labels[rung]}'", hint="Every stage needs a valid state.")
     if given is None:
         if computed is None:
             raise SpecError(f"Z at the first stage, '{first}', is too costly to compute exactly", hint=hint)
@@ -99,21 +100,22 @@ def blaming(prefix: str, place: Place | None = None) -> Iterator[None]:
         raise SpecError(prefix + error.cause, error.place or place, error.hint) from None
 
 
-def _require_well_formed(rung: Rung) -> None:
+def _require_well_formed(label: str, model: Model) -> None:
     """The kernels trust a Model's shapes, so a plugin's are checked first."""
-    model = rung.model
     for tables in (model.tables, *(factor.terms for factor in model.sums)):
         for scope, array in tables:
             known = all(0 <= variable < model.variable_count for variable in scope) and len(set(scope)) == len(scope)
             if not scope or not known or array.shape != tuple(model.sizes[list(scope)]):
-                raise SpecError(f"'{rung.label}' has a table on {scope} that does not fit those variables")
+                raise SpecError(f"{label} has a table on {scope} that does not fit those variables")
         if not all((array < math.inf).all() for array in tables.arrays):
-            raise SpecError(f"'{rung.label}' has a log weight that is NaN or +inf")
+            raise SpecError(f"{label} has a log weight that is NaN or +inf")
     for factor in model.sums:
         weights = factor.log_weights
+        if any(array.dtype.kind != "i" for array in factor.terms.arrays):
+            raise SpecError(f"{label} has a Sum whose terms are not integers")
         if weights is not None and not (len(weights) == factor.high - factor.low + 1 and (weights < math.inf).all()):
-            raise SpecError(f"'{rung.label}' has a Sum without one log weight, below +inf, for each total")
+            raise SpecError(f"{label} has a Sum without one log weight, below +inf, for each total")
     if not all(0 <= variable < model.variable_count for call in model.compiled for variable in call.variables):
-        raise SpecError(f"'{rung.label}' has a compiled factor on a variable that does not exist")
+        raise SpecError(f"{label} has a compiled factor on a variable that does not exist")
     if not model.log_constant < math.inf:
-        raise SpecError(f"'{rung.label}' has a log_constant that is NaN or +inf")
+        raise SpecError(f"{label} has a log_constant that is NaN or +inf")
