@@ -15,6 +15,7 @@ from tallywalk.analysis.starting import moves_in_step, population_at
 from tallywalk.analysis.transitions import NoLaw, transition_matrix
 from tallywalk.api import Problem
 from tallywalk.chains.chain import Chain
+from tallywalk.chains.population import Population, Shape
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.extension import Move
@@ -26,7 +27,7 @@ from tallywalk.registry import registry
 from tallywalk.result import Result
 
 FALSE_ALARM = 1e-6
-TILES = 1024
+TILES = 4096
 STEPS = 8
 MOST_ASSIGNMENTS = 2**20
 EPSILON = 0.05
@@ -100,12 +101,10 @@ def check_reduction(name: str, problem: Problem) -> None:
 def check_kernel(chain: Chain, level: Level, states: Array, matrix: Array, tiles: int = TILES) -> None:
     """One compiled step of `chain` from each of `states` follows that row of `matrix`."""
     shares_choices = chain.proposal.lazy > 0 or (chain.proposal.scan == "random" and len(chain.scan.bindings) > 1)
-    particles = np.arange(tiles * LANES)
     # Lanes of one tile are not independent where they share choices, so a tile then counts once for each state.
-    counted = particles % LANES < (len(states) if shares_choices else LANES)
-    starts = (np.cumsum(counted) - 1) % len(states)
-    ends = _step(chain, level, states, starts, np.random.default_rng(0))
-    counts = _pair_counts(starts[counted], ends[counted], len(states))
+    lanes = min(len(states), LANES) if shares_choices else LANES
+    starts = np.arange(tiles * lanes).reshape(tiles, lanes) % len(states)
+    counts = _pair_counts(starts, _step(chain, level, states, starts, np.random.default_rng(0)), len(states))
     trials = counts.sum(axis=1, keepdims=True)
     if (pair := _implausible(counts, trials, matrix)) is not None:
         raise AssertionError(
@@ -118,7 +117,7 @@ def _check_balance(chain: Chain, level: Level, states: Array, log_weights: Array
     """Two tests: of each pair of states, which finds local faults, and of the whole law, which finds spread ones."""
     model, count, law, rng = chain.target.model, len(states), normalised(log_weights), np.random.default_rng(0)
     where = "on the target" if level == chain.target.full else f"on a softened target (beta = {level.beta})"
-    starts = rng.integers(count, size=TILES * LANES)
+    starts = rng.integers(count, size=(TILES, LANES))
     counts = _pair_counts(starts, _step(chain, level, states, starts, rng), count) * (1 - np.eye(count, dtype=int))
     if level == chain.target.full and not counts.any():
         raise AssertionError("the move never changed the state, so this problem cannot test it")
@@ -130,12 +129,12 @@ def _check_balance(chain: Chain, level: Level, states: Array, log_weights: Array
             f"and its reverse {counts.T[pair]} times, but their weights have the ratio "
             f"{law[pair[1]] / law[pair[0]]:.4g}. Check the Hastings ratio, which is ln K(new, old) - ln K(old, new)."
         )
-    starts = rng.choice(count, TILES * LANES // STEPS, p=law)
+    starts = rng.choice(count, (TILES // STEPS, LANES), p=law)
     visits = np.bincount(_step(chain, level, states, starts, rng, STEPS), minlength=count)
-    if (state := _implausible(visits, len(starts), law.clip(1e-300))) is not None:
+    if (state := _implausible(visits, starts.size, law.clip(1e-300))) is not None:
         raise AssertionError(
             f"the move does not preserve the law {where}: {_shown(model, states[state])} went from chance "
-            f"{law[state]:.4g} to {visits[state] / len(starts):.4g}. Check the Hastings ratio."
+            f"{law[state]:.4g} to {visits[state] / starts.size:.4g}. Check the Hastings ratio."
         )
 
 
@@ -171,11 +170,15 @@ def _check_result(method: str, result: Result, log_z: float) -> None:
 
 
 def _step(chain: Chain, level: Level, states: Array, starts: Array, rng: np.random.Generator, steps: int = 1) -> Array:
-    """Which of `states` each particle reaches from its start."""
-    model = chain.target.model
-    population = population_at(chain.target, states[starts], len(starts) // LANES, rng, Clock())
+    """Which of `states` each particle reaches from `starts[tile, lane]`. Any further lanes are ignored."""
+    model, (tiles, lanes) = chain.target.model, starts.shape
+    population = Population(Shape.of(model), tiles, rng, Clock())
+    x = population.particles.x[:, : model.variable_count].swapaxes(1, 2)
+    x[:, :lanes] = states[starts]
+    population.refresh_totals(chain.target)
     population.move(chain, level, steps * moves_in_step(chain))
-    reached, codes = population.states(), rng.integers(2**64, size=model.variable_count, dtype=np.uint64)
+    reached = x[:, :lanes].reshape(starts.size, -1)
+    codes = rng.integers(2**64, size=model.variable_count, dtype=np.uint64)
     keys = states.astype(np.uint64) @ codes
     order = np.argsort(keys)
     ends = order[np.searchsorted(keys[order], reached @ codes) % len(keys)]
@@ -185,11 +188,11 @@ def _step(chain: Chain, level: Level, states: Array, starts: Array, rng: np.rand
 
 
 def _pair_counts(starts: Array, ends: Array, count: int) -> Array:
-    return np.bincount(starts * count + ends, minlength=count**2).reshape(count, count)
+    return np.bincount(starts.ravel() * count + ends, minlength=count**2).reshape(count, count)
 
 
 def _implausible(counts: Array, trials: Array | int, chances: Array) -> tuple[int, ...] | None:
-    """A count that its binomial law rules out, by exact tails and Bonferroni's bound. An impossible event comes first."""
+    """A count that its binomial law rules out, by exact tails and Bonferroni's bound."""
     low, high = np.clip(chances - KERNEL_ROUNDING, 0, 1), np.clip(chances + KERNEL_ROUNDING * (chances > 0), 0, 1)
     tails = np.minimum(bdtr(counts, trials, low), bdtrc(counts - 1, trials, high))
     worst = np.unravel_index(tails.argmin(), tails.shape)

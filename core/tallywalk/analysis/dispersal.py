@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tallywalk.analysis.draws import pick
+from tallywalk.analysis.particle_draws import pick
 from tallywalk.analysis.starting import other_states
 from tallywalk.estimators.race import Race
 from tallywalk.estimators.runner import Runner

@@ -1,48 +1,23 @@
-"""Nearly independent draws from a Model's law, even where no local chain can cross between its modes.
+"""Independent draws from a Model's law: from a list of its states where that is quick, and otherwise by particles."""
 
-A route is chosen and cross-checked as for `count`. Each fresh replica of it then gives a few draws: in number
-proportional to its estimate of Z, and each a particle chosen by weight. The expected number of draws at a state is
-thus proportional to that state's weight, however badly the moves mix (Del Moral 2004).
-"""
-
-import math
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import count
+from dataclasses import replace
 
 import numpy as np
 
-from tallywalk.analysis.listing import list_states, normalised
-from tallywalk.analysis.starting import NO_STATE, population_at
-from tallywalk.chains.chain import Chain
-from tallywalk.chains.moves import for_counting
-from tallywalk.chains.population import Population, Shape
-from tallywalk.clock import Clock
+from tallywalk.analysis.listing import MOST_CELLS, list_states, normalised
+from tallywalk.analysis.particle_draws import draw_by_particles
+from tallywalk.analysis.starting import NO_STATE
 from tallywalk.errors import Inconclusive
-from tallywalk.estimators.particles import ROOMY_EFFORT, ParticleEstimator
-from tallywalk.estimators.runner import Replicas, Runner, replicate
-from tallywalk.estimators.shortcuts import Shortcuts, Solved
-from tallywalk.estimators.statistics import summarise
-from tallywalk.kernels.lanes import LANES
+from tallywalk.estimators.race import Race
+from tallywalk.estimators.runner import Runner
 from tallywalk.model import Proposal
 from tallywalk.model.factors import Array
-from tallywalk.options import DELTA
 from tallywalk.reductions.context import Context, generator
-from tallywalk.reductions.schedule import Schedule, Walk
 from tallywalk.structure.simplify import components
 from tallywalk.wording import counted
 
-MOST_LISTED = 20_000
+MOST_LISTED = 20_000  # at the first attempt
 LISTING_WORK = 3e7
-EPSILON = 0.05  # of the count that the cross-checks judge
-RELATIVES = 0.05  # the correlations of one draw with all the others, added up
-FEWEST_DRAWS = 0.5  # from an average replica
-FEWEST_REPLICAS = 32  # with fewer, stopping once there are enough draws would slight the heavy ones
-MOST_VARIANCE = 4.0  # of the replicas' estimates, relative
-HEAVIEST = 1e3  # times the average replica; one so heavy is past MOST_VARIANCE in any run of usual length
-WATCHED = 64  # variables
-SWEEPS = 8
-BATCH_BYTES = 4e6
 
 
 def draw(context: Context, runner: Runner, n: int) -> tuple[Array, str]:
@@ -61,141 +36,37 @@ def draw(context: Context, runner: Runner, n: int) -> tuple[Array, str]:
 
 
 def _draw_part(context: Context, runner: Runner, n: int) -> tuple[Array, str]:
-    listed = list_states(context.model, context.clock, MOST_LISTED, LISTING_WORK)
-    if listed is None:
-        return draw_by_particles(context, runner, n)
-    if not len(listed):
-        raise Inconclusive(NO_STATE)
-    law = normalised(context.model.log_weights(listed))
-    chosen = generator(context.seed, "listed").choice(len(listed), n, p=law)
-    return listed.astype(np.uint16)[
-        chosen
-    ], f"perfect samples, from a list of the {counted(len(listed), 'valid state')}"
-
-
-def draw_by_particles(context: Context, runner: Runner, n: int) -> tuple[Array, str]:
-    context = replace(context, keep_states=True)
-    estimator = _checked_estimator(context, runner)
-    attempt = estimator.attempts[-1]
-    source = _Source.of(context, runner, attempt.schedule, Replicas.join(attempt.batches), n)
-    batches, log_zs, drawn = [], [], 0
-    for states, batch_log_zs in runner.map(source.draw, count(), source.replicas * source.schedule.replica_work):
-        batches.append(states)
-        log_zs.append(batch_log_zs)
-        context.clock.report("sampling", (drawn := drawn + len(states)) / n)
-        if drawn >= n:
-            break
-    if summarise(np.concatenate([attempt.log_zs, *log_zs])).relative_variance > MOST_VARIANCE:
-        raise Inconclusive("a few replicas hold most of the weight, so their draws would not be independent")
-    states = np.concatenate(batches)[generator(context.seed, "shuffle").permutation(drawn)[:n]]
-    replicas = counted(len(log_zs) * source.replicas, "independent replica")
-    basis = f"nearly independent samples (empirical), from {replicas} of {attempt.pilot.name}, cross-checked"
-    return _moved(context, runner, states), basis
-
-
-def _checked_estimator(context: Context, runner: Runner) -> ParticleEstimator:
-    """Its last attempt has a narrow interval, and has passed every cross-check."""
-    if context.lifted.log_constant == -math.inf:
-        raise Inconclusive(NO_STATE)
-    estimator = ParticleEstimator(context, runner, "auto", EPSILON, DELTA, None, Shortcuts(context, only_zero=True))
+    listing = _Listing(context)
     try:
-        result = estimator.estimate()
-    except Solved:
-        raise Inconclusive(NO_STATE) from None
-    if result.status != "ok":
-        raise Inconclusive(result.reason)
-    return estimator
+        listing.attempt(LISTING_WORK, MOST_LISTED)
+        return draw_by_particles(context, runner, n, listing)
+    except _Listed as listed:
+        states = listed.states
+    if not len(states):
+        raise Inconclusive(NO_STATE)
+    law = normalised(context.model.log_weights(states))
+    chosen = generator(context.seed, "listed").choice(len(states), n, p=law)
+    basis = f"perfect samples, from a list of the {counted(len(states), 'valid state')}"
+    return states.astype(np.uint16)[chosen], basis
 
 
-@dataclass(frozen=True, eq=False)
-class _Source:
-    """A replica that estimates Z as exp(`log_z`) gives `draws` on average."""
-
-    context: Context
-    schedule: Schedule
-    replicas: int  # in one batch
-    draws: float
-    log_z: float
-
-    @staticmethod
-    def of(context: Context, runner: Runner, schedule: Schedule, seen: Replicas, n: int) -> "_Source":
-        """Two particles share an ancestor with about the chance that is the relative variance of the estimate.
-
-        They can be alike for other reasons, such as a route that gives each replica one mode, so that is measured.
-        """
-        summary, size, most = summarise(seen.log_zs), schedule.tiles * LANES, n / FEWEST_REPLICAS
-        draws = RELATIVES / (max(summary.relative_variance, float(seen.weight_variance.mean()) / size) + 1 / size)
-        larger = schedule.with_tiles(schedule.tiles * max(1.0, min(most / draws, ROOMY_EFFORT / schedule.tiles)))
-        if larger.fits:  # the same work for each draw, and less of it in Python
-            schedule, draws = larger, draws * larger.tiles / schedule.tiles
-        if (draws := min(draws, most)) > FEWEST_DRAWS:
-            draws = RELATIVES / max(RELATIVES / draws, _likeness(context, runner, schedule))
-        return _Source(context, schedule, schedule.batch(context.device), max(FEWEST_DRAWS, draws), summary.log_mean)
-
-    def draw(self, number: int, clock: Clock) -> tuple[Array, Array]:
-        """The draws of one batch, and its replicas' ln Z."""
-        rng = generator(self.context.seed, "draws", number)
-        walk = self.schedule.walk(rng, clock, self.context.device, self.replicas)
-        wanted = self.draws * np.exp(np.minimum(walk.trace[-1] - self.log_z, math.log(HEAVIEST)))
-        counts = (wanted + rng.random(self.replicas)).astype(np.int64)
-        return pick(walk.population, counts, self.context.model.variable_count, rng), walk.trace[-1]
+class _Listed(Exception):
+    def __init__(self, states: Array) -> None:
+        self.states = states
 
 
-@dataclass(frozen=True, eq=False)
-class _Watch:
-    """A leg that reads each replica's weighted mean and mean square of `codes[k, value of variables[k]]`."""
+class _Listing:
+    """Tries to list the valid states, with work that grows with that of sampling, and raises `_Listed` with them."""
 
-    variables: Array
-    codes: Array
+    def __init__(self, context: Context) -> None:
+        self.context, self.work = context, 0.0
 
-    def run(self, walk: Walk) -> None:
-        population = walk.population
-        values = np.minimum(population.states(self.variables), self.codes.shape[1] - 1)  # the dead may be unset
-        coded = self.codes[np.arange(len(self.variables)), values].reshape(population.replicas, -1, len(self.variables))
-        weights = np.array([normalised(np.maximum(own, -1e300)) for own in population.log_weights()])
-        walk.readings += [np.einsum("rp,rpv->rv", weights, moment) for moment in (coded, coded**2)]
+    def attempt(self, work: float, most: int) -> None:
+        self.work = work
+        if (states := list_states(self.context.model, self.context.clock, most, work)) is not None:
+            raise _Listed(states)
 
-
-def _likeness(context: Context, runner: Runner, schedule: Schedule) -> float:
-    """The largest correlation, over some variables, between two particles of one replica."""
-    sizes, rng = context.model.sizes, generator(context.seed, "watched")
-    variables = rng.permutation(len(sizes))[:WATCHED]
-    watch = _Watch(variables, rng.normal(size=(len(variables), sizes[variables].max())))
-    schedule, stream = replace(schedule, legs=(*schedule.legs, watch)), (context.seed, "likeness")
-    replicas = Replicas.join(list(replicate(runner, schedule, context.device, stream, 0, FEWEST_REPLICAS)))
-    if not replicas.readings:
-        return 1.0
-    shares, (means, squares) = normalised(replicas.log_zs), replicas.readings
-    between, total = shares @ (means - shares @ means) ** 2, shares @ squares - (shares @ means) ** 2
-    return float((between / (total + 1e-9)).max())
-
-
-def pick(population: Population, counts: Array, variable_count: int, rng: np.random.Generator) -> Array:
-    """So many particles from each replica, by weight. They are evenly spaced, so that they are seldom siblings."""
-    chosen = [np.zeros(0, np.int64)]
-    for replica, log_weights in enumerate(population.log_weights()):
-        if wanted := counts[replica]:
-            totals = np.cumsum(normalised(log_weights))
-            marks = (np.arange(wanted) + rng.random()) / wanted * totals[-1]
-            chosen.append(replica * len(totals) + np.searchsorted(totals, marks))
-    tiles, lanes = np.divmod(np.concatenate(chosen), LANES)
-    return population.particles.x[tiles, :variable_count, lanes]
-
-
-def _moved(context: Context, runner: Runner, states: Array) -> Array:
-    """Moves keep the law, and part the few draws that are related."""
-    chain = Chain(context.target, for_counting(context.model, context.proposal))
-    size = LANES * max(1, int(BATCH_BYTES / Shape.of(context.model).tile_bytes))
-    piece = partial(_move_batch, chain, context.seed, states, size)
-    return np.concatenate(
-        list(runner.map(piece, range(0, len(states), size), size * SWEEPS * chain.sweep * chain.work))
-    )
-
-
-def _move_batch(chain: Chain, seed: int, states: Array, size: int, first: int, clock: Clock) -> Array:
-    batch = states[first : first + size]
-    tiles = -(-len(batch) // LANES)
-    filled = batch[np.arange(tiles * LANES) % len(batch)]
-    population = population_at(chain.target, filled, tiles, generator(seed, "moved", first), clock)
-    population.move(chain, chain.target.full, SWEEPS * chain.sweep)
-    return population.states()[: len(batch)]
+    def __call__(self, race: Race) -> None:
+        work = race.cost(leader) if (leader := race.leader()) else race.work
+        if work >= 4 * self.work:
+            self.attempt(work, MOST_CELLS)

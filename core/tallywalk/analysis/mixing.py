@@ -134,7 +134,7 @@ def spectral_bounds(absolute_gap: float, least_log_chance: float, tv: float) -> 
 def cheeger_bounds(conductance: float, least_log_chance: float, tv: float, bounds_gap: bool) -> tuple[int, int | None]:
     """On the mixing time. Any chain started in a set of mass at most 1/2 is still 1/2 - t * conductance away at t.
 
-    With `bounds_gap` the chain is lazy and reversible and the conductance exact, so the gap is at least half its square.
+    With `bounds_gap` the chain is lazy and reversible and the conductance exact: the gap is at least half its square.
     """
     high = spectral_bounds(conductance**2 / 2, least_log_chance, tv)[1] if bounds_gap else None
     return _whole_steps((0.5 - tv) / conductance), high

@@ -152,8 +152,8 @@ class _Rounds:
             context.clock.stop(str(stop) or "interrupted")
             ending = f", cut short ({str(stop) or 'interrupted'})"
         basis = (
-            f"simulated annealing of {LANES} particles, {counted(len(self.bests) - len(self.starts), 'time')}; the last "
-            f"from temperature {cooling.start:.3g} to {cooling.end:.3g} in {counted(cooling.steps, 'sweep')}{ending}"
+            f"simulated annealing of {LANES} particles, {counted(len(self.bests) - len(self.starts), 'time')}; "
+            f"last cooled from {cooling.start:.3g} to {cooling.end:.3g} in {counted(cooling.steps, 'sweep')}{ending}"
         )
         return np.array([best.state for best in self.bests]), basis, cooling
 

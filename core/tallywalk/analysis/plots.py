@@ -173,7 +173,7 @@ def _draw_states(axes: Axes, diagnosis: ListedDiagnosis) -> None:
     chances = matrix * (1 - np.eye(count))
     graph = nx.from_numpy_array(chances + chances.T > 0)
     if diagnosis.irreducible and count > 2:
-        places = nx.kamada_kawai_layout(graph)
+        places = nx.kamada_kawai_layout(graph, pos=nx.spring_layout(graph, iterations=300, seed=0))
     else:
         places = nx.circular_layout(np.argsort(diagnosis.classes, kind="stable").tolist())
     for one, other in graph.edges:
