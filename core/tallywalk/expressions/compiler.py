@@ -25,7 +25,7 @@ from tallywalk.expressions.code import (
 )
 from tallywalk.expressions.containers import Edge
 from tallywalk.expressions.functions import FUNCTIONS, function_named
-from tallywalk.expressions.loops import Clause, Fail, Frame, Visit, binder, looped
+from tallywalk.expressions.loops import Clause, Fail, Frame, Visit, binder, looped, mapped
 from tallywalk.expressions.source import FAILURES, Expression, show, suggest
 from tallywalk.expressions.terms import Filtered, Operation, Sometimes, Term, Variables, apply
 from tallywalk.expressions.work import ITEM, weigh
@@ -264,18 +264,20 @@ class Compiler:
             value = run_element(frame)
             frame[collected].append(value if present is None else Sometimes(value, present))
 
-        loop, fail = looped(clauses, visit, code.steps + ITEM), self.expression.error
+        loop, fail = looped(clauses, visit, code.steps + ITEM), self._failing_at(generators[0].iter)
 
         def run(frame: Frame) -> Any:
             items = frame[collected] = list[Any]()
             try:
                 loop(frame, None)
             except FAILURES as error:
-                raise fail(error, generators[0].iter) from None
+                raise fail(error) from None
             return Filtered(items) if outside.symbolic and Sometimes in map(type, items) else items
 
+        is_plain = len(clauses) == 1 and not (outside.symbolic or clauses[0].test or clauses[0].unpack)
         slots = frozenset(slot for slot in code.slots | outside.slots if slot < clauses[0].slot)
-        return Code(run, code.symbolic or outside.symbolic, slots, outside.steps + ITEM)
+        chosen = mapped(clauses[0], run_element, code.steps + ITEM, fail) if is_plain else run
+        return Code(chosen, code.symbolic or outside.symbolic, slots, outside.steps + ITEM)
 
     def _listcomp(self, node: ast.ListComp | ast.GeneratorExp) -> Code:
         return self._comprehension(node.generators, node.elt)

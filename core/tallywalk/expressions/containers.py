@@ -79,7 +79,7 @@ def item(container: Any, key: Any) -> Any:
     """`container[key]`. A tuple indexes nested lists one level at a time."""
     if type(key) is int and type(container) is list and -len(container) <= key < len(container):
         return container[key]
-    if isinstance(container, Mapping):
+    if type(container) is dict or isinstance(container, Mapping):
         if key in container:
             return container[key]
         if (other := stored_key(container, key)) is None:

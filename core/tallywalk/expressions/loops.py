@@ -36,17 +36,18 @@ def binder(target: Any, fail: Fail) -> Callable[[Frame, Any], None] | None:
         except FAILURES as error:
             raise fail(error) from None
 
-    if len(target) != 2 or not all(isinstance(slot, int) for slot in target):
+    if not all(isinstance(slot, int) for slot in target):
         return unpack
-    first, second = target
+    count = len(target)
+    slots = slice(target[0], target[0] + count) if target else slice(0)  # the names of a flat tuple are side by side
 
-    def unpack_pair(frame: Frame, value: Any) -> None:
-        if isinstance(value, tuple) and len(value) == 2:
-            frame[first], frame[second] = value
+    def unpack_flat(frame: Frame, value: Any) -> None:
+        if (isinstance(value, tuple) or type(value) is list) and len(value) == count:
+            frame[slots] = value
         else:
             unpack(frame, value)
 
-    return unpack_pair
+    return unpack_flat
 
 
 def _unpack(target: list[Any], frame: Frame, value: Any) -> None:
@@ -119,6 +120,24 @@ def _loop(clause: Clause, visit: Visit, visit_steps: int) -> Visit:
                 visit(frame, present)
 
     return loop
+
+
+def mapped(clause: Clause, element: Run, steps: int, fail: Fail) -> Run:
+    """The list of `element` at each plain item of one `for NAME in ...`: the commonest comprehension, made quicker."""
+    get_items, slot, steps = clause.items, clause.slot, steps + clause.steps
+
+    def run(frame: Frame) -> list[Any]:
+        try:
+            items, values = get_items(frame), []
+            for chunk in (items,) if len(items) <= ITEMS_AT_ONCE else _chunks(items, steps):
+                spend(len(chunk) * steps)
+                for frame[slot] in chunk:
+                    values.append(element(frame))
+        except FAILURES as error:
+            raise fail(error) from None
+        return values
+
+    return run
 
 
 def _chunks(items: Sequence[Any], steps: int) -> Iterator[Sequence[Any]]:

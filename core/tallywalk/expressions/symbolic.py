@@ -195,8 +195,12 @@ def where_present(value: Any, otherwise: Any) -> Any:
 
 def call_fold(name: str, function: Callable[..., Any], values: Any) -> Any:
     """`call`, with a short cut for the usual argument of a fold: a list of nothing but terms."""
-    if type(values) is list and set(map(type, values)) == {Term}:
-        return apply(FOLDS[name][0], values)
+    if type(values) is list and values:
+        for value in values:
+            if type(value) is not Term:
+                break
+        else:
+            return apply(FOLDS[name][0], values)
     return call(name, function, [values], {})
 
 

@@ -13,12 +13,13 @@ from tallywalk.errors import Place, SpecError
 from tallywalk.expressions import logic
 from tallywalk.expressions.compiler import Statement
 from tallywalk.expressions.loops import Frame
-from tallywalk.expressions.source import Expression
+from tallywalk.expressions.source import FAILURES, Expression
 from tallywalk.expressions.symbolic import lift
 from tallywalk.expressions.tables import UndefinedError
 from tallywalk.expressions.terms import Term, apply, constant, pattern_of
 from tallywalk.expressions.work import LimitError, current_work, spend
-from tallywalk.grounding.lowering import Pieces
+from tallywalk.grounding.lowering import Pieces, add_log_weight, add_weight
+from tallywalk.grounding.scaling import Scaled, log_summands, rescaled
 from tallywalk.grounding.variables import Space
 from tallywalk.model import Compiled, Model, Sum, Tables
 from tallywalk.model.factors import Array, spans, starts_of
@@ -26,6 +27,8 @@ from tallywalk.model.factors import Array, spans, starts_of
 Lower = Callable[[Pieces, Term], None]
 BINDING_STEPS = 16
 REMEMBERED_SHAPES = 100_000  # past this, shapes are not repeating, and remembering them only costs memory
+VARIED_SHAPES = 1000  # past this many in one weight, its numbers are taken out of its shapes
+LEAST_SCALE = 1e-100  # a smaller one may have underflowed
 
 
 @dataclass(frozen=True)
@@ -58,37 +61,81 @@ class Assembly:
         self._arrays: dict[Hashable, Array | None] = {}
         self._sums: list[tuple[Sum, int]] = []  # with the binding that each came from
         self._compiled: list[tuple[Compiled, int]] = []
+        self._units: dict[Hashable, tuple[int, float]] = {}
+        self._scaled, self._scales = array("q"), array("d")  # the bindings that are a multiple of their recipe
+        self._one = constant(1)
 
     def add(self, source: Source, expression: Expression, lower: Lower, keep_bindings: bool = False) -> None:
         statement = Statement(expression, self.space.scope)
         code = statement.compiler.code(statement.body)
-        run, recipes = code.run, dict[Hashable, Recipe]()
+        run, recipes, first_recipe = code.run, dict[Hashable, Recipe](), len(self._per_recipe)
         add_recipe, add_variables = self._recipes.append, self._variables.extend
+        summands = log_summands(statement.compiler, statement.body) if lower is add_weight else []
 
         def visit(frame: Frame, present: Term | None) -> None:
+            is_varied = summands and len(self._per_recipe) - first_recipe >= VARIED_SHAPES
+            if is_varied and present is None and self._add_scaled(summands, frame):
+                return
             if type(term := run(frame)) is not Term and type(term := lift(term)) is not Term:
                 term = constant(term)
             if present is not None:
                 term = apply(logic.choose, (present, term, True))
-            variables = term.variables
-            repeats = len(variables) > 1 and len(set(variables)) < len(variables)
-            key = (term.shape, pattern_of(variables)) if repeats else term.shape
-            if (recipe := recipes.get(key)) is None:
-                if len(current_work().shapes) > REMEMBERED_SHAPES:
-                    for memory in (recipes, current_work().shapes, current_work().tables):
-                        memory.clear()
+            if (recipe := recipes.get(key := _key(term))) is None:
+                self._limit_memory(recipes)
                 recipe = recipes[key] = self._recipe(term, lower)
             if recipe.sums or recipe.compiled:
-                self._add_large(recipe, variables)
+                self._add_large(recipe, term.variables)
             if keep_bindings:
                 self.bindings.append(statement.binding(frame))
             add_recipe(recipe.number)
-            add_variables(variables)
+            add_variables(term.variables)
 
         if not self.space.is_empty:
             statement.each(visit, BINDING_STEPS + code.steps)
         self.sources.append(source)
         self._source_ends.append(len(self._recipes))
+
+    def _add_scaled(self, summands: list[Scaled], frame: Frame) -> bool:
+        """Add a binding as multiples of shared tables. False, with nothing added, at anything out of the ordinary."""
+        found = []
+        try:
+            for scales, code in summands:
+                scale, term = 1.0, code.run(frame) if code else self._one
+                for each in scales:
+                    scale *= each(frame)
+                if type(term) is not Term:
+                    return False
+                if (known := self._units.get(key := _key(term))) is None:
+                    known = self._units[key] = self._unit(term)
+                number, most = known
+                if not LEAST_SCALE < abs(scale) < most:
+                    return False
+                found.append((number, scale, term.variables))
+        except FAILURES:
+            return False
+        for number, scale, variables in found:
+            self._scaled.append(len(self._recipes))
+            self._scales.append(scale)
+            self._recipes.append(number)
+            self._variables.extend(variables)
+        return True
+
+    def _unit(self, term: Term) -> tuple[int, float]:
+        """The number of the recipe for exp(term), and a bound on the scales that keep it within the limit."""
+        self._limit_memory(self._units)
+        start = len(self._pool)
+        try:
+            recipe = self._recipe(term, add_log_weight)
+        except SpecError:
+            return 0, 0.0
+        log_weights = [self._per_recipe[-1][2], *(table for _, table in self._pool[start:])]
+        largest = max(float(np.abs(each).max()) for each in log_weights)
+        return recipe.number, 0.0 if recipe.sums else limits.LOG_WEIGHT / max(largest, 1e-6)
+
+    def _limit_memory(self, recipes: dict[Hashable, Any]) -> None:
+        if len(current_work().shapes) > REMEMBERED_SHAPES:
+            for memory in (recipes, current_work().shapes, current_work().tables):
+                memory.clear()
 
     def _recipe(self, term: Term, lower: Lower) -> Recipe:
         pieces = Pieces()
@@ -136,12 +183,14 @@ class Assembly:
         mentions = tables.variables + np.repeat(starts_of(widths[recipes])[made_by], tables.arities)
         tables = replace(tables, variables=np.array(self._variables, np.int64)[mentions])
         is_void = self.space.is_empty or any(table.max() == -np.inf for table in tables.arrays)
+        scales = np.ones(len(recipes))
+        scales[np.array(self._scaled, np.int64)] = self._scales
         model = Model(
             np.array([len(blank.value) for blank in self.space.blanks], np.int64),
-            tables,
+            rescaled(tables, scales[made_by]),
             tuple(factor for factor, _ in self._sums),
             tuple(factor for factor, _ in self._compiled),
-            -math.inf if is_void else float(columns[recipes, 2].sum()),
+            -math.inf if is_void else float((scales * columns[recipes, 2]).sum()),
             self.space.families(),
         )
         others = np.array([binding for _, binding in (*self._sums, *self._compiled)], np.int64)
@@ -149,6 +198,12 @@ class Assembly:
 
     def sources_of(self, bindings: Array) -> Array:
         return np.searchsorted(np.array(self._source_ends, np.int64), bindings, side="right")
+
+
+def _key(term: Term) -> Hashable:
+    """What the terms that share a recipe have in common."""
+    variables = term.variables
+    return (term.shape, pattern_of(variables)) if len(set(variables)) < len(variables) else term.shape
 
 
 def _check_log_weights(log_weights: Array) -> None:

@@ -10,7 +10,7 @@ from tallywalk import SpecError
 from tallywalk_builtins.knapsack.reader import is_pisinger, read_knapsack
 from tallywalk_builtins.readers.graphs import GraphBuilder, vertices_of
 from tallywalk_builtins.readers.lines import Lines
-from tallywalk_builtins.readers.sheets import DELIMITERS, NUMBER_LIKE, Sheet, read_sheet
+from tallywalk_builtins.readers.sheets import DELIMITERS, NUMBER_LIKE, Sheet, has_no_text, read_sheet
 from tallywalk_builtins.readers.values import check_option, number, shown
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ NOTATIONS = {
     )
     for mark, group in (".,", ",.")
 }
+PLAIN_DECIMAL = re.compile(r"-?[0-9]{1,15}+\.[0-9]{1,30}+")
 TO_PLAIN = {".": str.maketrans("", "", ","), ",": str.maketrans(",", ".", ".")}
 TOTALS = re.compile(r"(?:(?:grand |sub)?totals?|sum|average|mean):?", re.IGNORECASE)
 PICK_COLUMNS = "`columns: [...]` beside `file:` picks columns, by name or by position from 0."
@@ -106,6 +107,8 @@ def _refuse_mixed_columns(lines: Lines, sheet: Sheet) -> None:
     """Text among numbers is most often a note, a total or a second header, and not data."""
     for column in range(len(sheet.rows[0])):
         cells = [row[column] for row in sheet.rows]
+        if has_no_text(cells):
+            continue
         texts = [position for position, cell in enumerate(cells) if cell and not NUMBER_LIKE.fullmatch(cell)]
         if texts and 2 * len(texts) <= len(cells) - cells.count(""):
             hint = f"Write `mixed: true` beside `file:` if the column holds both. {PICK_COLUMNS}"
@@ -135,12 +138,14 @@ def _values(lines: Lines, sheet: Sheet, decimal: str | None, numbers_only: bool)
     mark = decimal or _decimal_mark(lines, sheet)
 
     def value(cell: str) -> Any:
+        if cell.isdigit() and cell.isascii() and len(cell) < 20:  # the two usual cases, without the cost of the checks
+            return int(cell)
+        if mark == "." and PLAIN_DECIMAL.fullmatch(cell) and not (plain := float(cell)).is_integer():
+            return plain
         if not NUMBER_LIKE.fullmatch(cell):
             if numbers_only:
                 raise SpecError(f"expected a number, not {shown(cell) if cell else 'an empty cell'}", hint=PICK_COLUMNS)
             return cell or None
-        if cell.isdigit():
-            return number(cell, "a cell")
         if not NOTATIONS[mark].fullmatch(cell):
             raise SpecError(f"{shown(cell)} is not a number with the decimal mark {mark!r}", hint=PICK_COLUMNS)
         result = number(cell.translate(TO_PLAIN[mark]), "a cell")

@@ -12,6 +12,7 @@ DELIMITERS = ("\t", ";", ",")
 SAMPLE_LINES = 50
 # What a person would call a number, under either decimal mark and with digits in groups.
 NUMBER_LIKE = re.compile(r"[+-]?[.,]?[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)?")
+NUMBER_COLUMN = re.compile(rf"(?:{NUMBER_LIKE.pattern}\0|\0)*+")  # no file holds a NUL, so it can end each cell
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,8 @@ def _count_titles(rows: list[list[str]], header: bool | None) -> int:
 
 def _make_rectangle(lines: Lines, rows: list[list[str]], line_numbers: list[int]) -> None:
     """Drop the empty columns on either side, and refuse a ragged row."""
+    if rows[0][0] and rows[0][-1] and len(set(map(len, rows))) == 1:
+        return
     start, stop = len(rows[0]), 0
     for row in rows:
         if any(row[:start]):
@@ -124,5 +127,10 @@ def _has_header(rows: list[list[str]]) -> bool | None:
 
 
 def _holds_numbers(rows: list[list[str]], column: int) -> bool:
-    cells = (row[column] for row in rows if column < len(row) and row[column])
-    return bool(NUMBER_LIKE.fullmatch(next(cells, ""))) and all(map(NUMBER_LIKE.fullmatch, cells))
+    cells = [row[column] for row in rows if column < len(row)]
+    return any(cells) and has_no_text(cells)
+
+
+def has_no_text(cells: list[str]) -> bool:
+    """Whether each cell is like a number or empty. One match of them all is far quicker than a match of each."""
+    return bool(NUMBER_COLUMN.fullmatch("\0".join(cells) + "\0"))

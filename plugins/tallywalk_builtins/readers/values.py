@@ -24,7 +24,7 @@ def shown(value: object) -> str:
 
 
 def integer(word: str, what: str) -> int:
-    if not INTEGER.fullmatch(word):
+    if not ((word.isdigit() and word.isascii() and len(word) < 20) or INTEGER.fullmatch(word)):
         raise SpecError(f"{what} must be a whole number, not {shown(word)}")
     return int(word)
 
