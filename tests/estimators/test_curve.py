@@ -59,6 +59,20 @@ def test_a_capacity_takes_whole_values():
     assert all(point.value == int(point.value) for point in result.curve)
 
 
+def test_domains_that_grow_at_both_ends():
+    text = """
+    params: {r: 4}
+    state:
+      variables: x[i] in range(-r, r + 1) for i in range(3)
+      constraints: sum(abs(x[i]) for i in range(3)) <= r
+    observables: {first: "x[0]"}
+    """
+    result = curve(text, "r")
+    assert_in_band(result, lambda r: math.log((2 * r + 1) * (2 * r * r + 2 * r + 3) / 3))
+    for point in result.curve:
+        assert_near(point.observables["first"], 0)
+
+
 def test_the_specs_own_values_are_kept():
     result = curve(HARD_CORE + "reduction: {kind: vary, param: lam, values: [0.5, 1, 2]}", "lam")
     assert_in_band(result, lambda value: hard_core(value)[0])
@@ -84,7 +98,7 @@ def test_a_start_that_is_too_costly_to_count_exactly_is_estimated(monkeypatch):
         ({"curve": "bet"}, "no param 'bet'"),
         ({"curve": "graph"}, "finite number"),
         ({"curve": "field"}, "which is 0"),
-        ({"curve": "q"}, "the curve over q"),
+        ({"curve": "q"}, "the curve over q: with q = 0"),
         ({"curve": "beta", "certify": True}, "cannot be certified"),
     ],
 )

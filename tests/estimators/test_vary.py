@@ -52,6 +52,10 @@ def test_supports_that_grow_shrink_or_do_both(values):
     assert (result.chain, result.reduction) == ("metropolis", "vary")
 
 
+def test_domains_that_grow_with_the_parameter():
+    assert_right(count(POTTS + vary("q", [1, 2, 3])), problem(POTTS).exact().log_z)
+
+
 def test_a_move_that_refuses_the_first_stage_runs_on_the_others():
     result = count(POTTS + "proposal: {moves: [swendsen_wang]}\n" + vary("beta", [0, 0.4, 0.8]))
     assert_right(result, problem(POTTS).exact().log_z)
@@ -61,13 +65,14 @@ def test_a_move_that_refuses_the_first_stage_runs_on_the_others():
     ("text", "words"),
     [
         (WINDOW + vary("low", [2, 3]), "each of the stages 'low = 2' and 'low = 3' has a valid state"),
-        (POTTS + vary("q", [2, 3]), "'q = 2' has other variables or domains"),
+        (POTTS + vary("q", [4, 3]), "'q = 4' has a value that the last stage's domain lacks"),
+        (KNAPSACK + vary("weights", "'[[1, 2], weights]'"), "has other variables"),
         (HARD_CORE + vary("lam", [0, 2], ", base: 2"), "base has the logarithm"),
         (HARD_CORE + vary("lam", [-1, 2]), "with lam = -1"),
         (KNAPSACK + vary("capacity", [-1, 20]), "Z is 0 at the stage 'capacity = -1'"),
         (KNAPSACK + vary("capacity", [5, -1, 20]), "Z is 0 at the stage 'capacity = -1'"),
     ],
-    ids=["not nested", "domains", "wrong base", "bad value", "empty start", "empty middle"],
+    ids=["not nested", "domains", "variables", "wrong base", "bad value", "empty start", "empty middle"],
 )
 def test_a_bad_path_is_an_error_with_a_place(text, words):
     with pytest.raises(SpecError, match=words) as caught:

@@ -7,7 +7,7 @@ parameter's value until every step has even weights, which crowds the stages whe
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -22,12 +22,14 @@ from tallywalk.estimators.pooled import PooledEstimator
 from tallywalk.estimators.statistics import student_quantile
 from tallywalk.exact import find_state
 from tallywalk.expressions.source import show, suggest
-from tallywalk.grounding import ground
+from tallywalk.grounding import Observable, ground
 from tallywalk.model import Model
+from tallywalk.model.factors import Array
 from tallywalk.options import CountOptions
 from tallywalk.reductions.burn_in import SEARCH_WORK, plan_burn_in
 from tallywalk.reductions.context import Context, generator
 from tallywalk.reductions.descent import plan_descent
+from tallywalk.reductions.embedding import Embedding
 from tallywalk.reductions.model_ladder import ModelLadder, Rung
 from tallywalk.reductions.vary import blaming, distinct, exact_base, log_base_of, rung_at, spec_at
 from tallywalk.result import CurvePoint, Result
@@ -93,7 +95,9 @@ class CurveEstimator(PooledEstimator):
                 staged = spec_at(spec, self.param, self.values[min(rung, len(self.values) - 1)])
                 bare = replace(staged, outline=replace(staged.outline, initial=(), sections={}))
                 found = ground(bare, self.context.clock.check).observables
-            observed[rung] = {name: observable.evaluate for name, observable in found.items()}
+            observed[rung] = {
+                name: partial(_evaluate, one, self.ladder.rungs[rung].embedding) for name, one in found.items()
+            }
         return observed
 
     def result(self, count: int) -> Result:
@@ -167,6 +171,10 @@ class CurveEstimator(PooledEstimator):
         if base.guarantee != "exact":
             self._base_error = (base.log_z_high - base.log_z) / student_quantile(10**6, 1 - job.delta / 4)
         return base.log_z
+
+
+def _evaluate(observable: Observable, embedding: Embedding | None, states: Array) -> Array:
+    return observable.evaluate(embedding.own_states(states) if embedding else states)
 
 
 def _contents(model: Model) -> list[Any]:

@@ -137,10 +137,10 @@ class IndependentEstimator(CheckedEstimator):
         wanted = MARGIN * spread * _median_variance(runs) * (quantile / math.log1p(self.job.epsilon)) ** 2
         return GROUPS * LANES * max(1, math.ceil(wanted / (GROUPS * LANES)))
 
-    def _draw(self, burn_in: BurnIn, step: int, *purpose: int | str) -> Draw:
+    def _draw(self, burn_in: BurnIn, step: int, purpose: str) -> Draw:
         observables = self.job.observables if step == self.ladder.top - 1 else {}
         neighbour, context = self.ladder.ends(step)[1], self.context
-        return Draw(burn_in, neighbour, context.device, (context.seed, self.name, step, *purpose), observables)
+        return Draw(burn_in, neighbour, context.device, (context.seed, self.name, step, purpose), observables)
 
     def _sample(self, burn_ins: list[BurnIn], runs: int, samples: int) -> None:
         """Add as many groups again to `tallies`, or the first 32."""
@@ -154,7 +154,9 @@ class IndependentEstimator(CheckedEstimator):
         longest = max(burn_in.moves for burn_in in burn_ins)
         plan = f"{len(burn_ins):,} ratios; {_sizes_text(runs, samples)}, of up to {longest:,} moves"
         clock.announce(f"Sampling {plan}: {cost}.")
-        draws = [self._draw(b, step, self._streams, run) for run in range(runs) for step, b in enumerate(burn_ins)]
+        draws = [
+            self._draw(b, step, f"{self._streams}, run {run}") for run in range(runs) for step, b in enumerate(burn_ins)
+        ]
         groups = split(samples, len(self.tallies) or GROUPS)
         pieces = ((number, group) for group in groups for number in range(len(draws)))
         piece_work = max(LANES, groups[0][1]) * work / len(burn_ins)

@@ -19,6 +19,7 @@ from tallywalk.model.factors import Array
 from tallywalk.model.proposal import Moves
 from tallywalk.reductions.containment import is_free, is_within
 from tallywalk.reductions.context import Context
+from tallywalk.reductions.embedding import Embedding, embedding_of
 from tallywalk.reductions.ladder import Ladder, measured_log_weights
 from tallywalk.structure.flat import owners
 
@@ -30,16 +31,18 @@ class Rung:
     label: str
     model: Model
     proposal: Proposal
-    clustered: bool = False
+    clustered: bool
+    embedding: Embedding | None
 
     @staticmethod
     def of(label: str, model: Model, context: Context, clustered: bool = False) -> "Rung":
-        _require_same_variables(label, model, context.model)
+        if embedding := embedding_of(label, model, context.model):
+            model = embedding.widened(model, context.model)
         proposal = context.proposal
         if proposal.moves is not None and model is not context.model:
             proposal = replace(proposal, moves=tuple(move for move in proposal.moves if _suits(move, model)))
         clustered = (clustered or not context.names_chain) and proposal.moves is None and context.device.runs_plugins
-        return Rung(label, model, proposal, clustered)
+        return Rung(label, model, proposal, clustered, embedding)
 
     @cached_property
     def chain(self) -> Chain:
@@ -107,15 +110,6 @@ def _is_inverted(lower: Rung, upper: Rung, preferred: bool, clock: Clock) -> boo
         "Of two neighbouring stages, one's support must contain the other's. Tighten or loosen, but not both at once."
     )
     raise SpecError(f"each of {pair} has a valid state that the other forbids", hint=hint)
-
-
-def _require_same_variables(label: str, model: Model, target: Model) -> None:
-    def declared(model: Model) -> list[tuple[str, list[object], list[list[object]]]]:
-        return [(family.name, list(family.indices), list(map(list, family.domains))) for family in model.families]
-
-    if not np.array_equal(model.sizes, target.sizes) or (model.families and declared(model) != declared(target)):
-        hint = "Declare the largest domains, and narrow them with a constraint such as x[v] < q."
-        raise SpecError(f"the stage '{label}' has other variables or domains than the last stage", hint=hint)
 
 
 def _suits(move: Moves, model: Model) -> bool:
