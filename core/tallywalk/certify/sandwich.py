@@ -22,8 +22,9 @@ from tallywalk.estimators.runner import replicate
 from tallywalk.estimators.statistics import lower_confidence_bound, summarise
 from tallywalk.kernels.lanes import LANES
 from tallywalk.model.factors import Array
-from tallywalk.reductions.add_variables import AddVariables, Join
+from tallywalk.reductions.add_variables import AddVariables
 from tallywalk.reductions.context import generator
+from tallywalk.reductions.join_leg import Join
 from tallywalk.reductions.routes import unconstrained
 from tallywalk.reductions.schedule import REPLICA_BYTES
 

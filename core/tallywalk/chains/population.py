@@ -18,6 +18,8 @@ from tallywalk.kernels.scan import run_blocks, run_sites
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
 
+ROWS_AT_ONCE = 64
+
 
 class Shape(NamedTuple):
     """What one particle stores: rows of x, totals of Sums, and the most values that a variable has."""
@@ -54,7 +56,7 @@ class Population:
             zeros((count, shape.sums, LANES), np.int64),
             zeros((count, LANES), np.float64),
             zeros((spaces, shape.values, LANES), np.float32),
-            zeros((spaces, 4, LANES), np.float32),
+            zeros((spaces, 5, LANES), np.float32),
             zeros((spaces, 5, LANES), np.float64),
             zeros((spaces, LANES), np.uint32),
         )
@@ -168,14 +170,32 @@ class Population:
         self.device.run(
             resample.choose_parents, self._log_weights, self._weights, self._accounts, limit, self.seed(), self._parents
         )
-        for array, wanted, every in (
-            (self.particles.x, rows, self._all_rows),
-            (self.particles.totals, sums, self._all_sums),
-        ):
-            if len(chosen := every if wanted is None else wanted):
-                self.device.run(
-                    resample.copy_rows, array, array.reshape(-1), chosen, self._parents, self._accounts, self._sources
-                )
+        self.inherit(self.particles.x, self._all_rows if rows is None else rows)
+        self.inherit(self.particles.totals, self._all_sums if sums is None else sums)
+
+    def inherit(self, array: Array, rows: Array) -> None:
+        """Apply the last `resample` to `rows` of `array[tile, row, lane]`."""
+        if len(rows):
+            self.device.run(
+                resample.copy_rows, array, array.reshape(-1), rows, self._parents, self._accounts, self._sources
+            )
+
+    def own_ancestors(self, count: int) -> Array:
+        """So many rows in which each particle names itself. Once they `inherit`, they name its ancestors."""
+        tiles, rows, _ = self.particles.x.shape
+        ancestors = self.device.zeros((tiles, count, LANES), np.int64)
+        places = np.arange(tiles)[:, None, None] * rows * LANES + np.arange(LANES)
+        self.device.store(ancestors, np.broadcast_to(places, (tiles, count, LANES)))
+        return ancestors
+
+    def catch_up(self, rows: Array, since: Array, ancestors: Array) -> None:
+        """Give each particle `rows` of x as its ancestors in the rows `since` have them."""
+        x = self.particles.x
+        found = self.device.zeros((x.shape[0], min(len(rows), ROWS_AT_ONCE), LANES), np.uint16)
+        for start in range(0, len(rows), ROWS_AT_ONCE):
+            some = slice(start, start + ROWS_AT_ONCE)
+            for write in False, True:
+                self.device.run(resample.trace_rows, x, x.reshape(-1), rows[some], since[some], ancestors, found, write)
 
     def log_z(self) -> Array:
         """Each replica's log mean weight, as of the last `resample` or `join`."""

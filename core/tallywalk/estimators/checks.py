@@ -31,8 +31,9 @@ MOST_EVIDENCE = 1024  # replicas of one rival
 
 
 def rounding_error(context: Context) -> float:
-    """A bound, in ln Z, on what float32 arithmetic in the kernels adds up to."""
-    return 1e-6 + 2e-7 * (context.model.variable_count + context.model.factor_count)
+    """An allowance, in ln Z, for float32 arithmetic in the kernels: errors that repeat, and errors that cancel."""
+    model = context.model
+    return 1.5e-8 * float((model.sizes + 1).sum()) + 2e-6 * math.sqrt(1 + model.variable_count + model.factor_count)
 
 
 class CrossCheck:
@@ -74,21 +75,17 @@ class CrossCheck:
         beliefs = replace(context.landscape.central, log_tilts=np.zeros(len(context.lifted.unary)))
         return eliminate(context.lifted, buckets, beliefs, 1.0, context.clock).log_constant
 
+    def against_bounds(self, log_low: float, log_high: float) -> tuple[Check, ...]:
+        self.find_bounds()
+        slack = rounding_error(self.context)
+        reached = {"lower": lambda bound: bound <= log_high + slack, "upper": lambda bound: bound >= log_low - slack}
+        return tuple(replace(bound, passed=reached[bound.side](bound.log_bound)) for bound in self.bounds)
+
     def run(self, log_low: float, log_high: float, work: float, own: Pilot | None = None) -> tuple[Check, ...]:
         """Check the interval of an answer that took `work`."""
         self.context.clock.report("cross-checking")
         self._run_second_reduction(own.route.reduction if own else self.reduction, work)
-        self.find_bounds()
-        slack = rounding_error(self.context)
-        checks = [
-            replace(
-                bound,
-                passed=bound.log_bound <= log_high + slack
-                if bound.side == "lower"
-                else bound.log_bound >= log_low - slack,
-            )
-            for bound in self.bounds
-        ]
+        checks, slack = list(self.against_bounds(log_low, log_high)), rounding_error(self.context)
         rivals = [pilot for pilot in self.rivals if pilot is not own]
         alpha = FALSE_ALARM / max(1, len(rivals))
         for reduction in dict.fromkeys(pilot.route.reduction for pilot in rivals):

@@ -25,6 +25,7 @@ from tallywalk.result import Check, Result, Stage
 AIMED_REPLICAS = 48
 ROOMY_EFFORT = 16  # past this a population leaves the cache, so replicas are added instead
 CALM_VARIANCE = 0.1
+PILOT_ERRORS = 10  # standard errors; only a gross conflict with a bound ends a route at its pilot
 MISJUDGED = 4  # times the cost that the pilot foresaw
 MOST_STAGES = 400  # in a result; neighbours are merged beyond it
 
@@ -61,6 +62,7 @@ class ParticleEstimator:
         self.race: Race | None = None
         self.cross_check: CrossCheck | None = None
         self.attempts: list[Attempt] = []
+        self.refutation: tuple[Check, ...] = ()  # the latest
 
     def estimate(self) -> Result:
         try:
@@ -72,14 +74,17 @@ class ParticleEstimator:
             return self._inconclusive("interrupted")
 
     def _estimate(self) -> Result:
-        if rounding_error(self.context) > math.log1p(self.epsilon):
+        if rounding_error(self.context) > 0.7 * math.log1p(self.epsilon):
             return Result("inconclusive", reason="epsilon is below the rounding error of sampling a model this large")
         self.context.clock.report("preparing")
         self.race = race = Race(self.context, self.runner, self.reduction, self.epsilon, self.delta)
         self.cross_check = CrossCheck(self.context, self.runner, self.reduction, race)
         while pilot := race.run(meanwhile=self.meanwhile):
-            self.cross_check.find_bounds()
-            if self._replicate(race, pilot, self.cross_check):
+            reach = PILOT_ERRORS * pilot.latest.error + self.epsilon
+            checks = self.cross_check.against_bounds(pilot.latest.log_mean - reach, pilot.latest.log_mean + reach)
+            if failure(checks):
+                self._refute(pilot, checks)
+            elif self._replicate(race, pilot, self.cross_check):
                 return self._result(self.attempts[-1])
         return self._inconclusive("no route became reliable within the limit on memory")
 
@@ -98,7 +103,7 @@ class ParticleEstimator:
             if summary.relative_variance > 1:
                 pilot.adopt(effort, attempt.schedule, Replicas.join(attempt.batches))
                 return False
-            half_width = summary.half_width(self.delta)
+            half_width = summary.half_width(self.delta) + rounding_error(self.context)
             if half_width <= math.log1p(self.epsilon):
                 break
             needed = 2 ** math.ceil(math.log2(look * (half_width / math.log1p(self.epsilon)) ** 2))
@@ -110,8 +115,12 @@ class ParticleEstimator:
         work = done * pilot.work_of(attempt.schedule)
         attempt.checks = cross_check.run(summary.log_mean - half_width, summary.log_mean + half_width, work, pilot)
         if failure(attempt.checks):
-            pilot.refute()
+            self._refute(pilot, attempt.checks)
         return not failure(attempt.checks)
+
+    def _refute(self, pilot: Pilot, checks: tuple[Check, ...]) -> None:
+        self.refutation = checks
+        pilot.refute(max(abs(check.log_bound - pilot.latest.log_mean) for check in checks if not check.passed))
 
     def _tune(self, race: Race, pilot: Pilot) -> tuple[float, Schedule]:
         unit_variance = pilot.variance * pilot.effort
@@ -131,7 +140,7 @@ class ParticleEstimator:
     def _result(self, attempt: Attempt) -> Result:
         replicas, route = Replicas.join(attempt.batches), attempt.pilot.route
         summary = summarise(replicas.log_zs)
-        half_width = max(summary.half_width(self.delta), rounding_error(self.context))
+        half_width = summary.half_width(self.delta) + rounding_error(self.context)
         found = (
             averages(list(self.observables), replicas.readings[-1], replicas.log_zs, self.delta)
             if replicas.readings
@@ -161,7 +170,7 @@ class ParticleEstimator:
     def _inconclusive(self, reason: str) -> Result:
         """What is known: an unchecked estimate if there is one, and otherwise the bounds that hold for certain."""
         bounds = tuple(self.cross_check.bounds) if self.cross_check else ()
-        refuted = next((attempt.checks for attempt in reversed(self.attempts) if failure(attempt.checks)), ())
+        refuted = self.refutation
         last = self.attempts[-1] if self.attempts else None
         if last and not refuted and len(last.batches) > 1 and summarise(last.log_zs).relative_variance <= 1:
             notes = ("This estimate is unfinished and has not been cross-checked.",)

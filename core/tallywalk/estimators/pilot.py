@@ -15,6 +15,7 @@ PILOT_REPLICAS = 8
 FIRST_LOOK = 32  # replicas
 SETTLED_VARIANCE = 0.25  # of one replica's ln Z
 CALL_WORK = 15e3
+HOPELESS_GAP = 8.0
 MOST_EFFORT = 1e5
 
 
@@ -101,7 +102,7 @@ class Pilot:
         within = float(replicas.weight_variance.mean()) / (schedule.tiles * LANES)
         self.variance = max(float(living.var(ddof=1)), self.latest.relative_variance, within)
 
-    def refute(self) -> None:
-        """Its answer was too low, however calm it looked. It may do better with much more effort."""
+    def refute(self, log_gap: float) -> None:
+        """Its answer was that far off, however calm it looked. More effort may close a small gap."""
         self.refutations, self.variance = self.refutations + 1, math.inf
-        self.exhausted |= self.refutations > 2
+        self.exhausted |= self.refutations > 2 or log_gap > HOPELESS_GAP

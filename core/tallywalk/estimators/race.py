@@ -46,7 +46,7 @@ class Race:
         floor = max((pilot.latest.log_mean - 4 * pilot.latest.error for pilot in settled), default=-math.inf)
         for pilot in settled:
             if pilot.latest.log_mean + 4 * pilot.latest.error + 0.05 < floor:
-                pilot.refute()
+                pilot.refute(floor - pilot.latest.log_mean)
         return min((pilot for pilot in settled if pilot.settled), key=self._merit, default=None)
 
     def run(self, budget: float = math.inf, meanwhile: Callable[["Race"], None] = lambda race: None) -> Pilot | None:
@@ -97,8 +97,13 @@ class Race:
                 continue
             if not pilot.effort:
                 promising = not pilot.parents or min(scores[parent] for parent in pilot.parents) <= PROMISING * best
+                kin = [score for other, score in scores.items() if other.route.family == pilot.route.family]
+                promising &= len(kin) < 2 or min(kin) <= LONG_SHOT * best
             elif leader:
-                promising = max(self.replicas_per_variance * scores[pilot], FIRST_LOOK / 8 * pilot.next_work) < self.cost(leader) / 1.5
+                promising = (
+                    max(self.replicas_per_variance * scores[pilot], FIRST_LOOK / 8 * pilot.next_work)
+                    < self.cost(leader) / 1.5
+                )
             else:
                 promising = scores[pilot] == best
             if promising or not leader:

@@ -49,10 +49,11 @@ def exp32(x: Any) -> Any:
     y = larger(x, f32(-80)) * f32(1 / math.log(2))
     rounded = y + ROUNDER
     r = y - (rounded - ROUNDER)
-    p = multiply_add(r, f32(0.0013219055), f32(0.009671701))
-    p = multiply_add(r, p, f32(0.05550892))
-    p = multiply_add(r, p, f32(0.24022238))
-    p = multiply_add(r, p, f32(0.69314686))
+    p = multiply_add(r, f32(0.00015370997), f32(0.001339985))
+    p = multiply_add(r, p, f32(0.009618373))
+    p = multiply_add(r, p, f32(0.05550329))
+    p = multiply_add(r, p, f32(0.24022648))
+    p = multiply_add(r, p, f32(0.6931472))
     p = multiply_add(r, p, f32(1))
     return float_of(i32(bits_of(p) + i32(bits_of(rounded) << 23)))
 

@@ -87,3 +87,20 @@ def copy_rows(array: Array, flat: Array, rows: Array, parents: Array, accounts: 
             out, start = array[tile, row], u64(row * LANES)
             for lane in lanes():
                 out[lane] = flat[start + source[lane]]
+
+
+@kernel
+def trace_rows(x: Array, flat: Array, rows: Array, since: Array, ancestors: Array, found: Array, write: bool) -> None:
+    """Read `rows` from each particle's ancestors into `found` or, with `write`, put what was found into x.
+
+    `ancestors[tile, since[k], lane]` is where in `flat` the first row of the ancestor is, for row k.
+    """
+    for tile in tiles(len(x)):
+        for k in range(len(rows)):
+            own, held, source, start = x[tile, rows[k]], found[tile, k], ancestors[tile, since[k]], rows[k] * LANES
+            if write:
+                for lane in lanes():
+                    own[lane] = held[lane]
+            else:
+                for lane in lanes():
+                    held[lane] = flat[u64(start + source[lane])]

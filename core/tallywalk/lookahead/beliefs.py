@@ -64,7 +64,9 @@ class Propagation:
             self.clock.check()
             self.work += self.sweep_work + (2 * terms.work if done < sum_rounds else 0)
             before = law.copy()
-            _update_tables(self.graph, self.table, prior, self.slots, cavities, messages, law, DAMPING * (done >= BOLD_ROUNDS), out)
+            _update_tables(
+                self.graph, self.table, prior, self.slots, cavities, messages, law, DAMPING * (done >= BOLD_ROUNDS), out
+            )
             if done < sum_rounds:
                 _update_sums(terms, offsets, prior, law, term_messages, log_laws, buffers, fresh, True)
             settled = bool(np.abs(law - before).max() < SETTLED)
@@ -79,7 +81,15 @@ class Propagation:
 
 @kernel
 def _update_tables(
-    graph: Graph, table: Array, prior: Array, slots: Array, cavities: Array, messages: Array, law: Array, damping: float, out: Array
+    graph: Graph,
+    table: Array,
+    prior: Array,
+    slots: Array,
+    cavities: Array,
+    messages: Array,
+    law: Array,
+    damping: float,
+    out: Array,
 ) -> None:
     """For each variable in turn: its incoming messages, its belief, and the cavity laws that it sends out."""
     for variable in range(len(graph.starts) - 1):

@@ -52,6 +52,7 @@ class _Work(NamedTuple):
     entries: Array
     starts: Array
     kinds: Array
+    shifts: Array
     messages: Array
     message_starts: Array
     joint: Array
@@ -60,9 +61,12 @@ class _Work(NamedTuple):
     moved: Array
 
 
-def eliminate(
-    target: Target, plan: Partition, beliefs: Beliefs, boldness: float, clock: Clock
-) -> Steps:
+def dither(count: int) -> Array:
+    """Small shifts, all different, so that equal tables do not all round to float32 the same way."""
+    return np.arange(count) * math.sqrt(2) % 1 / 256
+
+
+def eliminate(target: Target, plan: Partition, beliefs: Beliefs, boldness: float, clock: Clock) -> Steps:
     """The Sums' tilts steer the messages but are left out of the steps, where the Sums' own look-ahead stands."""
     sites, sizes, steps = target.factors.sites, target.model.sizes, plan.buckets[:, STEP]
     unary, log_messages = target.unary.copy(), np.zeros(0) if boldness else beliefs.log_messages
@@ -80,6 +84,7 @@ def eliminate(
         np.zeros(starts[-1], np.float32),
         starts,
         np.zeros(len(steps), np.int64),
+        dither(len(steps)),
         np.empty(message_starts[-1], np.float32),
         message_starts,
         np.empty(step_entries.max()),
@@ -93,6 +98,7 @@ def eliminate(
     for start, stop in reversed(list(zip(cuts, [*cuts[1:], len(sizes)]))):
         clock.check()
         log_constant += _eliminate(tables, plan, work, firsts, start, stop, float(boldness))
+    unary += np.repeat(np.bincount(plan.order[steps], work.shifts, len(sizes)), sizes)
     return Steps(unary, work.entries, starts, work.kinds, log_constant)
 
 
@@ -201,7 +207,9 @@ def _eliminate(
             for row in range(len(sent)):
                 sent[row] = work.moved[row] - peak  # near 0, where float32 is precise
                 for k in range(row * size, (row + 1) * size):
-                    entries[k] = max(joint[k] - peak - sent[row], HARD) if sent[row] > -math.inf else HARD
+                    entries[k] = (
+                        max(joint[k] - peak - sent[row] - work.shifts[bucket], HARD) if sent[row] > -math.inf else HARD
+                    )
                 if plan.buckets[bucket, WIDTH] == 1:
                     work.unary[tables.offsets[plan.parents[bucket, 0]] + row] += sent[row]
             work.kinds[bucket] = _kind(entries, plan.buckets[bucket, WIDTH], size)

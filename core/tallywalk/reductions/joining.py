@@ -24,7 +24,7 @@ from tallywalk.kernels.layout import (
     Sites,
 )
 from tallywalk.lookahead.beliefs import Beliefs
-from tallywalk.lookahead.buckets import Steps
+from tallywalk.lookahead.buckets import Steps, dither
 from tallywalk.lookahead.partition import STEP, WIDTH, Partition
 from tallywalk.lookahead.sums import Terms, order_terms, tabulate
 from tallywalk.model.factors import Array, spans, starts_of
@@ -47,7 +47,9 @@ class JoinPlan:
     work: float
 
 
-def plan_joining(target: Target, plan: Partition, steps: Steps, beliefs: Beliefs, trust: float, kept: Array | None) -> JoinPlan:
+def plan_joining(
+    target: Target, plan: Partition, steps: Steps, beliefs: Beliefs, trust: float, kept: Array | None
+) -> JoinPlan:
     """Only `kept` variables outlive their last reader. With None all do, each in the row of its own number.
 
     The Sums' look-ahead is raised to the power `trust`. Where Sums overlap, each counts the same evidence again.
@@ -73,10 +75,11 @@ def plan_joining(target: Target, plan: Partition, steps: Steps, beliefs: Beliefs
 
     terms = order_terms(target, positions, SUM_GRID)
     term_links, windows, look_ahead = _sum_look_ahead(target, terms, beliefs, trust, order, row_of)
-    unary = finite(steps.unary[spans(target.factors.sites.offsets[order], sizes[order])])
+    shifts = dither(count) / 3
+    unary = finite(steps.unary[spans(target.factors.sites.offsets[order], sizes[order])] - shifts.repeat(sizes[order]))
     joining = Joining(Sites(starts_of(sizes[order]), unary, tables, term_links), rows, windows, look_ahead)
     log_start = look_ahead[terms.windows[terms.starts[:-1] + np.arange(len(terms.starts) - 1), START]].astype(float)
-    log_constant = steps.log_constant + (log_start.sum() if (log_start > HARD).all() else -np.inf)
+    log_constant = steps.log_constant + shifts.sum() + (log_start.sum() if (log_start > HARD).all() else -np.inf)
     term_steps = np.append(positions[terms.variables], count)
     sum_spans = np.stack([term_steps[terms.starts[:-1]], term_steps[terms.starts[1:] - 1]], axis=1)
     return JoinPlan(joining, order, last_reads, sum_spans, terms, variables, float(log_constant), _work(joining))

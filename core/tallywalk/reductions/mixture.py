@@ -13,8 +13,9 @@ import numpy as np
 
 from tallywalk.kernels.lanes import LANES
 from tallywalk.model.factors import Array
-from tallywalk.reductions.add_variables import MOST_ENTRIES, AddVariables, join_schedule
+from tallywalk.reductions.add_variables import MOST_ENTRIES, AddVariables
 from tallywalk.reductions.context import generator
+from tallywalk.reductions.join_leg import join_schedule
 from tallywalk.reductions.schedule import Route, Schedule, Walk
 from tallywalk.structure.flat import ranks_of
 

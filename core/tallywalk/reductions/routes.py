@@ -32,7 +32,9 @@ def unconstrained(context: Context) -> Context:
     if not context.names_chain and not context.keep_states and context.variable_order is None:
         return context
     free = replace(context, proposal=Proposal(), keep_states=False, variable_order=None)
-    vars(free).update({name: getattr(context, name) for name in ("target", "lifted", "landscape") if name in vars(context)})
+    vars(free).update(
+        {name: getattr(context, name) for name in ("target", "lifted", "landscape") if name in vars(context)}
+    )
     return free
 
 

@@ -86,6 +86,11 @@ class Route(ABC):
     reduction: str
 
     @property
+    def family(self) -> str:
+        """Routes of one family tend to fail together."""
+        return self.reduction
+
+    @property
     @abstractmethod
     def detail(self) -> str:
         """In words, what sets this route apart."""

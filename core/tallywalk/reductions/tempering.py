@@ -213,6 +213,10 @@ class ShortAnneal(Anneal):
     def detail(self) -> str:
         return f"{self.stages} fixed stages"
 
+    @property
+    def first_work(self) -> tuple[float, float]:
+        return 0.0, self.stages * self.stage_work
+
     @cached_property
     def path(self) -> Path:
         tightnesses = [*np.geomspace(0.2, 8, self.stages - 1).tolist(), math.inf]

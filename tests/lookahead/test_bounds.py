@@ -1,0 +1,60 @@
+from dataclasses import replace
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from random_models import all_states, brute_force_log_z, random_model
+from tallywalk.clock import Clock
+from tallywalk.lookahead.buckets import eliminate
+from tallywalk.lookahead.mean_field import MeanField
+from tallywalk.lookahead.partition import STEP, WIDTH
+from tallywalk.reductions.context import Context
+
+ROUNDING = 1e-4
+seeded = settings(max_examples=150, derandomize=True, deadline=None)
+
+
+def context_of(seed, **options):
+    return Context(random_model(np.random.default_rng(seed), compiled=False, **options), 1, Clock())
+
+
+def steps_of(context, cap, boldness):
+    buckets = context.buckets("declared", cap)
+    beliefs = replace(context.landscape.central, log_tilts=np.zeros(len(context.lifted.unary)))
+    return buckets, eliminate(context.lifted, buckets, beliefs, boldness, Clock())
+
+
+@seeded
+@given(st.integers(0, 10**6), st.sampled_from([0, 9, 1000]), st.sampled_from([0.0, 1.0, 2.5]))
+def test_the_steps_multiply_to_the_models_weights(seed, cap, boldness):
+    context = context_of(seed, sums=False)
+    model, states = context.model, all_states(context.model)
+    buckets, steps = steps_of(context, cap, boldness)
+    total = steps.log_constant + steps.unary[context.lifted.factors.sites.offsets[:-1] + states].sum(axis=1)
+    for row, parents, start in zip(buckets.buckets, buckets.parents, steps.starts):
+        scope = [buckets.order[row[STEP]], *parents[: row[WIDTH]]]
+        total += steps.entries[start + np.ravel_multi_index(states[:, scope].T, model.sizes[scope], order="F")]
+    np.testing.assert_allclose(np.where(total > -1e6, total, -np.inf), model.log_weights(states), atol=ROUNDING)
+
+
+@seeded
+@given(st.integers(0, 10**6), st.sampled_from([0, 9, 1000]), st.sampled_from([1.0, 2.5]))
+def test_weighted_mini_buckets_bound_z_above_and_are_exact_unsplit(seed, cap, boldness):
+    context = context_of(seed)
+    (buckets, steps), truth = steps_of(context, cap, boldness), brute_force_log_z(context.model)
+    assert steps.log_constant >= truth - ROUNDING
+    if not buckets.splits and not context.model.sums:
+        np.testing.assert_allclose(steps.log_constant, truth, atol=ROUNDING)
+
+
+@seeded
+@given(st.integers(0, 10**6))
+def test_mean_field_bounds_z_below_and_improves_on_its_start(seed):
+    model = random_model(np.random.default_rng(seed))
+    context, truth, states = Context(model, 1, Clock()), brute_force_log_z(model), all_states(model)
+    assert context.landscape.log_lower_bound <= truth + 1e-9
+    log_weights = model.log_weights(states)
+    if truth > -np.inf:
+        field = MeanField(context.target, np.random.default_rng(1), Clock())
+        assert log_weights.max() - 1e-4 <= field.from_state(states[log_weights.argmax()]).log_bound <= truth + 1e-9
