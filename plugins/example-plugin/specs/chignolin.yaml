@@ -1,0 +1,13 @@
+# All six hooks at once: a reader, a function, a problem with its factor, a move and a reduction.
+name: Chignolin on the square lattice
+problem: polymer
+params:
+  protein: {file: chignolin.fasta}
+  pattern: hp_pattern(protein)
+  beta: 1
+proposal:
+  moves: [pivot]
+reduction: {kind: release, forces: 5}
+accuracy: {epsilon: 0.1}
+# The numbers of folds with 0, 1, 2, ... contacts come from listing them all.
+expect: sum(folds * exp(beta * contacts) for contacts, folds in enumerate([8980, 5792, 1328, 144, 24]))
