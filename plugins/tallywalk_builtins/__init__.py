@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tallywalk import Factor, Move, hookimpl
-from tallywalk_builtins import connected, swendsen_wang
+from tallywalk_builtins import connected, connected_vertices, swendsen_wang
 from tallywalk_builtins.cnf.reader import read_cnf
 from tallywalk_builtins.knapsack.reader import read_knapsack
 from tallywalk_builtins.readers.csv_files import read_csv
@@ -45,7 +45,7 @@ def tallywalk_readers() -> dict[str, Callable[..., Any]]:
 
 @hookimpl
 def tallywalk_factors() -> dict[str, Factor]:
-    return {"connected": connected.connected}
+    return {"connected": connected.connected, "connected_vertices": connected_vertices.connected_vertices}
 
 
 @hookimpl

@@ -5,7 +5,7 @@ is the two ends, where the edge's table starts, the number of variables that it 
 position in `values` and its stride in the table.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from tallywalk import UNSET, Factor, KernelData, Maybe, SpecError, Unknown
 
 USAGE = "Write it as connected(G, [e for e in G.edges if x[e]]), with variables only after `if`."
+FOR_VERTICES = "For chosen vertices, write connected_vertices(G, [v for v in G.nodes if x[v]])."
 ALWAYS = Unknown((), np.array(True))
 
 
@@ -21,20 +22,33 @@ def bind(graph: Any, edges: Any) -> tuple[list[int], KernelData]:
     if not hasattr(graph, "nodes") or not isinstance(edges, Iterable):
         raise SpecError("connected takes a graph and a list of edges", hint=USAGE)
     vertices = {vertex: position for position, vertex in enumerate(graph.nodes)}
-    items = [(item.item, item.present) if isinstance(item, Maybe) else (item, ALWAYS) for item in edges]
-    tables_start = 2 + sum(4 + 2 * len(present.variables) for _, present in items)
+    items = conditional_items(edges)
+    ends = [_ends(edge, vertices) for edge, _ in items]
+    variables, ints = with_conditions([len(vertices), len(items)], ends, [present for _, present in items])
+    return variables, KernelData(ints, scratch=len(vertices))
+
+
+def conditional_items(items: Iterable[Any]) -> list[tuple[Any, Unknown]]:
+    return [(item.item, item.present) if isinstance(item, Maybe) else (item, ALWAYS) for item in items]
+
+
+def with_conditions(
+    start: list[int], heads: Sequence[Sequence[int]], conditions: Sequence[Unknown]
+) -> tuple[list[int], NDArray[np.int64]]:
+    """The variables read; and `start`, then a record for each head and its condition, then the truth tables."""
+    tables_start = len(start) + sum(len(head) + 2 + 2 * len(each.variables) for head, each in zip(heads, conditions))
     positions: dict[int, int] = {}
     table_starts: dict[bytes, int] = {}
-    records, tables = [len(vertices), len(items)], bytearray()
-    for edge, present in items:
+    records, tables = list(start), bytearray()
+    for head, present in zip(heads, conditions):
         table = np.array(present.values, bool, order="C")
         if (entries := table.tobytes()) not in table_starts:
             table_starts[entries] = tables_start + len(tables)
             tables += entries
-        records += [*_ends(edge, vertices), table_starts[entries], len(present.variables)]
+        records += [*head, table_starts[entries], len(present.variables)]
         for variable, stride in zip(present.variables, table.strides):
             records += [positions.setdefault(variable, len(positions)), stride]
-    return list(positions), KernelData(np.array([*records, *tables], np.int64), scratch=len(vertices))
+    return list(positions), np.array([*records, *tables], np.int64)
 
 
 def _ends(edge: Any, vertices: Mapping[Any, int]) -> tuple[int, int]:
@@ -45,9 +59,8 @@ def _ends(edge: Any, vertices: Mapping[Any, int]) -> tuple[int, int]:
         u, v = parts[:2]
         return vertices[u], vertices[v]
     except (KeyError, TypeError, ValueError):
-        raise SpecError(
-            f"connected got {edge!r:.60}, which is not a pair of the graph's vertices", hint=USAGE
-        ) from None
+        cause = f"connected got {edge!r:.60}, which is not a pair of the graph's vertices"
+        raise SpecError(cause, hint=f"{USAGE}\n{FOR_VERTICES}") from None
 
 
 def score(

@@ -4,8 +4,10 @@ import networkx as nx
 import numpy as np
 import pytest
 
+from spec_files import grounded, refusal, z_of
 from tallywalk import UNSET, Maybe, SpecError, Unknown
 from tallywalk_builtins.connected import connected
+from tallywalk_builtins.connected_vertices import connected_vertices
 
 
 def violations(graph, items, state):
@@ -45,3 +47,38 @@ def test_no_edges(size, expected):
 def test_bad_edges_are_refused_with_the_form_that_works(edges):
     with pytest.raises(SpecError, match="Write it as connected"):
         connected.bind(nx.path_graph(2), edges)
+
+
+def test_a_condition_on_two_variables():
+    text = """
+        params: {G: cycle_graph(5)}
+        state:
+          variables: x[v] in range(3) for v in G.nodes
+          constraints: connected(G, [(u, v) for u, v in G.edges if x[u] != x[v]])
+    """
+    assert z_of(grounded(text).model) == 30 + 5 * 18  # no edge has equal ends, or one has
+
+
+def test_vertices_are_sent_to_their_own_factor():
+    text = """
+        params: {G: "grid_2d_graph(2, 3)"}
+        state:
+          variables: x[v] in [0, 1] for v in G.nodes
+          constraints: any(x) and connected(G, [v for v in G.nodes if x[v]])
+    """
+    assert "connected_vertices(G, [v for" in refusal(text).hint
+    assert z_of(grounded(text.replace("connected", "connected_vertices")).model) == 40
+    assert "not a vertex" in refusal(text.replace("connected(G, [v", "connected_vertices(G, [7")).cause
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_violations_are_components_with_a_chosen_vertex_less_one(directed):
+    graph = nx.gnm_random_graph(7, 7, seed=1, directed=directed)
+    items = [6, *(Maybe(v, Unknown((v,), np.array([False, True]))) for v in range(6))]
+    variables, data = connected_vertices.bind(graph, items)
+    for state in product([0, 1, UNSET], repeat=6):
+        chosen = {6, *(v for v in range(6) if state[v] == 1)}
+        possible = graph.to_undirected().subgraph(chosen | {v for v in range(6) if state[v]})
+        expected = sum(bool(chosen & component) for component in nx.connected_components(possible)) - 1
+        values = np.array(state, np.uint16)[variables]
+        assert connected_vertices.score(values, data.ints, data.reals, np.full(data.scratch, 9)) == (expected, 0)

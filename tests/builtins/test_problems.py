@@ -116,7 +116,7 @@ def test_evidence_out_of_range(tmp_path, evidence):
     [
         ("colorings", {"q": 2.5}, "q must be a whole number"),
         ("colorings", {"q": -1}, "q must be a whole number"),
-        ("independent_sets", {"fugacity": -1}, "fugacity must not be negative"),
+        ("independent_sets", {"fugacity": -1}, "fugacity must be a number, 0 or more"),
         ("matchings", {"perfect": 2}, "perfect must be true or false"),
         ("potts", {"q": 0, "beta": 1}, "q must be a whole number"),
     ],

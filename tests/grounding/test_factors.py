@@ -197,3 +197,68 @@ def test_the_objective_keeps_only_the_support_of_the_weights():
     text = "state:\n  variables: x in range(4)\n  constraints: x != 3\nweight: 7 * x\nobservables: {square: x * x}"
     model = ground_objective(load(text), "square", -1)
     assert model.log_weights(states_of(model)).tolist() == [-math.inf, -1, -4, -math.inf]
+
+
+COLOURS = "state:\n  variables: x[i] in range(4) for i in range(24)\n"
+HALVES = "let:\n  a: '[x[i] for i in range(12)]'\n  b: '[x[i] for i in range(12, 24)]'\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "len(set(x)) == 4",
+        "len(set(x)) > 1",
+        "len({i for i in range(24) if x[i] == 1}) > 3",
+        "2 ** len(set(x)) * 0.5 ** max(x)",
+        "set(a) == set(b)",
+        "{0, 1} <= set(x) and 3 not in set(b)",
+        "max(x) - min(x) <= 2",
+        "max([i for i in range(24) if x[i]], default=0) <= 20",
+        "a < b",
+        "tuple(x) >= tuple(reversed(x))",
+        "sorted(a) == a",
+        "sorted(a) == sorted(b)",
+        "sorted(x)[12] == 1",
+        "sum(i ** 3 * x[i] for i in range(24)) / (1 + sum((24 - i) ** 3 * x[i] for i in range(24))) >= 0.9",
+        "sum(i ** 4 * a[i] for i in range(12)) * sum(i ** 4 * b[i] for i in range(12)) <= 10 ** 8",
+        "sum((v - sum(x) / 24) ** 2 for v in x) <= 20.01",
+    ],
+)
+def test_a_statement_about_a_long_list(text):
+    model = grounded(f"{COLOURS}{HALVES}weight: {text!r}").model
+    states = random_states(model)
+    expected = [eval(text, {"x": state, "a": state[:12], "b": state[12:]}) for state in states.tolist()]
+    assert len(set(expected)) > 1
+    np.testing.assert_allclose(np.exp(model.log_weights(states)), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "declared", "tie", "restated", "advice"),
+    [
+        ("prod(1 + v for v in x) <= 100", "", "true", "sum(log(1 + v) for v in x) <= log(100)", "sum of logs"),
+        (
+            "sum(abs(v - sum(x) / 16) for v in x) <= 30",
+            "y[0] in range(145)",
+            "y[0] == sum(x)",
+            "sum(abs(v - y[0] / 16) for v in x) <= 30",
+            "total == sum(x)",
+        ),
+        (
+            "len(set(x)) <= 7",
+            "y[c] in [0, 1] for c in range(10)",
+            "y[c] == any(v == c for v in x) for c in range(10)",
+            "sum(y) <= 7",
+            "used[c] == any(",
+        ),
+    ],
+)
+def test_a_refused_form_names_one_that_works(text, declared, tie, restated, advice):
+    variables = ["x[i] in range(10) for i in range(16)"]
+    assert advice in refusal(f"state:\n  variables: {variables}\n  constraints: {text}").hint
+    state = {"variables": variables + [declared] * bool(declared), "constraints": [tie, restated]}
+    model = grounded(f"state: {state}").model
+    states = random_states(model)
+    for row in states if declared else ():
+        row[16:] = [row[:16].sum()] if len(row) == 17 else [c in row[:16] for c in range(10)]
+    expected = [eval(text, {"x": row[:16], "prod": math.prod}) for row in states.tolist()]
+    assert (model.log_weights(states) == 0).tolist() == expected

@@ -12,7 +12,7 @@ import pytest
 
 from spec_files import grounded, states_of
 from tallywalk import SpecError
-from tallywalk.grounding import forms
+from tallywalk.grounding import assembly, forms
 
 DOMAINS = [[0, 1], [0, 1], [-1, 1], [0, 1, 2], [0, 1, 2], [2, 0, 5], [0, 0.1, 0.3], [1]]
 COUNT = 5
@@ -97,6 +97,12 @@ class Writer:
         folds = ["all($b for i in $R)", "any($b for i in $R)", "not all($b for i in $R)", "any($b for i in $R if $b)"]
         folds += ["all_different($n + i for i in $R)", "all_different($v + i for i in $R if $b)", "$B ^ $B ^ $B ^ $B"]
         folds += ["all_different([x[p[0]], $V, $K])", "not {$V, $V, $V} <= {0, 1, $V}", "max($v for i in $R) $C $V"]
+        folds += ["len(set($v for i in $R)) $C $K", "len({$n for i in $R if $b}) $C $K", "$N not in {$V, $V, $K, $V}"]
+        folds += ["set($v for i in $R) $C {0, 1}", "{$V, $V, $V} $C set($v for i in $R if $b)"]
+        folds += ["[$v for i in $R] $C [$v for i in $R]", "sorted($v for i in $R)[-2] $C $N", "($V, $V, $V) $C (1, 0)"]
+        folds += ["sorted($v for i in $R) == [$v for i in $R]", "sorted([$V, $V]) != sorted($v for i in $R if $b)"]
+        folds += ["max($v for i in $R) - min($v for i in $R) $C $K", "total / (4 + sum(abs($v) for i in $R)) $C $K"]
+        folds += ["max([i for i in $R if $b], default=$K) $C 2", "min([$v for i in $R if $b] + [$V]) $C $K"]
         return self.pick(leaves if depth <= 0 else simple + leaves if loop else simple * 2 + folds, depth, loop)
 
     def weight(self, depth, loop):
@@ -113,6 +119,8 @@ class Writer:
         simple = ["$W * $W", "$W / (1 + $W)", "$W if $B else $W", "$W + $W", "sqrt($W)", "$W ** 2", "1 / exp($N / 50)"]
         simple += ["exp($V * $N / 50 - $N / 50)", "(1 + abs($V)) ** ($N / 50)"]
         folds = ["prod($w for i in $R)", "prod($w for i in $R if $b)", "exp(total ** 2 / 99)", "1.1 ** total"]
+        folds += ["2 ** len(set($v for i in $R))", "0.5 ** max($v for i in $R)", "exp(-min($v for i in $R) * $K)"]
+        simple += ["exp($K * $V * $K * $V - ($K + $V) / 3)", "abs($K) ** $V * 3", "abs($K) if $B else 0.3"]
         options = leaves if depth <= 0 else leaves + simple + ([] if loop else folds)
         return self.pick(options, max(depth, 1), loop)
 
@@ -177,9 +185,13 @@ def check(seed):
     return True
 
 
-@pytest.mark.parametrize(("seeds", "small"), [(range(300), forms.SMALL_TABLE), (range(300, 700), 4)])
-def test_the_model_agrees_with_a_plain_reading(seeds, small, monkeypatch):
-    # With a low bar for "small", these few variables take the routes that many variables do.
+@pytest.mark.parametrize(
+    ("seeds", "small", "varied"),
+    [(range(300), forms.SMALL_TABLE, 1), (range(300, 700), 4, 1), (range(701, 1101, 4), forms.SMALL_TABLE, 0)],
+)
+def test_the_model_agrees_with_a_plain_reading(seeds, small, varied, monkeypatch):
+    # With low bars, these few variables and single bindings take the routes that many do.
+    monkeypatch.setattr(assembly, "VARIED_SHAPES", varied)
     monkeypatch.setattr(forms, "SMALL_TABLE", small)
     monkeypatch.setattr(forms, "MODEST_TABLE", small * 8)
     assert sum(map(check, seeds)) > len(seeds) / 2

@@ -2,11 +2,14 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from tallywalk import limits
 
 pytest.importorskip("resource")
 
@@ -64,7 +67,7 @@ SPECS = {
     "a grid of variables": ("state:\n  variables: x[i, j] in [0, 1] for i in range(9999) for j in range(9999)", WORK),
     "a domain": ("state:\n  variables: x in range(10 ** 6)", "domain has"),
     "a table": (
-        "state:\n  variables: x[i] in range(9) for i in range(40)\n  constraints: sorted(x)[20] == 4",
+        "state:\n  variables: x[i] in range(9) for i in range(40)\n  constraints: sum(sorted(x)[:20]) == 4",
         "table of more than",
     ),
     "a sum": (
@@ -123,3 +126,12 @@ def test_is_refused(name, refusals):
     cause, has_place = refusals[name]
     assert SPECS[name][1] in cause
     assert has_place
+
+
+def test_the_manual_states_every_limit():
+    page = (Path(__file__).parents[2] / "docs" / "files.md").read_text(encoding="utf-8")
+    stated = {}
+    for name, text in re.findall(r"^\| `([A-Z_]+)` \| ([^|]+) \|", page, re.MULTILINE):
+        base, exponent, unit = re.fullmatch(r"([\d,]+)(?:\^(\d+))?( MiB)?", text).groups()
+        stated[name] = int(base.replace(",", "")) ** int(exponent or 1) * (2**20 if unit else 1)
+    assert stated == {name: value for name, value in vars(limits).items() if name.isupper()}

@@ -24,7 +24,7 @@ from tallywalk.expressions.code import (
     strict,
 )
 from tallywalk.expressions.containers import Edge
-from tallywalk.expressions.functions import FUNCTIONS, function_named
+from tallywalk.expressions.functions import FUNCTIONS, INSTEAD, function_named
 from tallywalk.expressions.loops import Clause, Fail, Frame, Visit, binder, looped, mapped
 from tallywalk.expressions.source import FAILURES, Expression, show, suggest
 from tallywalk.expressions.terms import Filtered, Operation, Sometimes, Term, Variables, apply
@@ -323,7 +323,7 @@ class Compiler:
         callee = node.func
         if isinstance(callee, ast.Attribute):
             if callee.attr not in graphs.METHODS:
-                hint = suggest(callee.attr, graphs.METHODS, "A graph has the methods")
+                hint = INSTEAD.get(callee.attr) or suggest(callee.attr, graphs.METHODS, "A graph has the methods")
                 raise self.expression.error(f"there is no method '{callee.attr}'", node, hint)
             return f".{callee.attr}", graphs.method(callee.attr), [callee.value, *node.args]
         if not isinstance(callee, ast.Name):

@@ -3,6 +3,7 @@
 import dataclasses
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -149,14 +150,16 @@ less, at_most = _comparison(operator.lt), _comparison(operator.le)
 greater, at_least = _comparison(operator.gt), _comparison(operator.ge)
 
 
+@cache
+def _public_fields(kind: Any) -> list[str]:
+    is_dataclass = dataclasses.is_dataclass(kind)
+    names = [each.name for each in dataclasses.fields(kind)] if is_dataclass else getattr(kind, "_fields", ())
+    return [name for name in names if not name.startswith("_")]
+
+
 def field(record: Any, name: str) -> Any:
     """A public field of a reader's record."""
-    if dataclasses.is_dataclass(record):
-        names = [each.name for each in dataclasses.fields(record)]
-    else:
-        names = list(getattr(record, "_fields", ()))
-    names = [each for each in names if not each.startswith("_")]
-    if name not in names:
+    if name not in (names := _public_fields(record.__class__)):
         what = "this record" if names else show(record)
         raise SpecError(f"{what} has no attribute '{name}'", hint=suggest(name, names, "It has"))
     return plain(getattr(record, name))

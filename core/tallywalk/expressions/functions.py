@@ -134,6 +134,23 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "all_different": all_different,
     "graph": build_graph,
 }
+# What to write for Python's functions and methods that the language lacks.
+INSTEAD = {
+    "items": "Loop over the keys: `for key in table`, and then `table[key]`.",
+    "keys": "Loop over the dict itself: `for key in table`.",
+    "values": "Write `[table[key] for key in table]`.",
+    "get": "Write `table[key] if key in table else DEFAULT`.",
+    "count": "Write `sum(item == value for item in items)`.",
+    "has_edge": "Write `(u, v) in G.edges`.",
+    "number_of_nodes": "Write `len(G.nodes)`.",
+    "number_of_edges": "Write `len(G.edges)`.",
+    "bool": "Write `a != 0`.",
+    "float": "Leave it out: `/` never rounds to a whole number.",
+    "pow": "Write `a ** b`.",
+    "floor": "Write `int(a // 1)`.",
+    "ceil": "Write `-int(-a // 1)`.",
+    "round": "Write `int((a + 0.5) // 1)`.",
+}
 
 
 @cache
@@ -159,6 +176,6 @@ def function_named(name: str) -> Callable[..., Any]:
         return _guarded(name, plugins.require(name))
     except SpecError as error:
         known = [*FUNCTIONS, *registry().factors, *plugins, *SIZES]
-        hint = suggest(name, known, "The functions are")
+        hint = INSTEAD.get(name) or suggest(name, known, "The functions are")
         faults = [f"It may be missing because {fault}" for fault in registry().faults]
         raise SpecError(error.cause, hint="\n".join([hint, *faults])) from None

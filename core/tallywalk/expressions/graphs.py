@@ -23,7 +23,7 @@ def _edges(graph: Any) -> Listing:
 
 def edges(graph: Any, data: Any = None, default: Any = None) -> Listing:
     if graph.is_multigraph():
-        raise SpecError("this graph has parallel edges", hint="Convert it with networkx.Graph(G).")
+        raise SpecError("multigraphs are not supported", hint="networkx.Graph(G) merges parallel edges.")
     if data is not None and not isinstance(data, str):
         raise SpecError("data names an attribute of the edges", hint="Write edges(data='weight').")
     listed = iter(graph.edges(data=data or False, default=default))
@@ -122,5 +122,8 @@ def build_graph(edges: Any, nodes: Any = (), directed: Any = False) -> Any:
     for edge in map(hashable, edges):
         if not isinstance(edge, tuple) or len(edge) not in (2, 3):
             raise SpecError(f"an edge is (u, v) or (u, v, weight), not {show(edge)}")
+        if len(edge) == 3 and graph.get_edge_data(*edge[:2], {}).get("weight", edge[2]) != edge[2]:
+            hint = "An edge listed twice is one edge. For a weight each way, add directed=True."
+            raise SpecError(f"the edge {show(edge[:2])} is given two different weights", hint=hint)
         graph.add_edge(edge[0], edge[1], **({"weight": edge[2]} if len(edge) == 3 else {}))
     return graph

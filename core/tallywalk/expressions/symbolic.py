@@ -220,6 +220,9 @@ def call(name: str, function: Callable[..., Any], arguments: list[Any], options:
             if len(values) > 8:
                 spend(2 * len(values))
             return _fold(operation, [each if type(each) is Term else where_present(each, neutral) for each in values])
+    if name in ("min", "max") and type(first) is Filtered and len(arguments) == 1 and set(options) <= {"default"}:
+        if (neutral := _outdone(name, first, options.get("default"))) is not None:
+            return _fold(FOLDS[name][0], [where_present(each, neutral) for each in first])
     if type(first) is Filtered and len(arguments) == 1 and name in ("len", "list"):
         counts = (Sometimes(1, each.present) if type(each) is Sometimes else 1 for each in first)
         return first if name == "list" else call("sum", function, [list(counts)], {})
@@ -230,6 +233,18 @@ def call(name: str, function: Callable[..., Any], arguments: list[Any], options:
             values = [lift(each) for each in items_of(first)]
             return [_fold(arithmetic.total, values[: count + 1]) for count in range(len(values))]
     return compute(_with_keywords(function, tuple(options)) if options else function, *arguments, *options.values())
+
+
+def _outdone(name: str, items: Filtered, default: Any) -> Any:
+    """What can stand for the absent items of a `max` or `min`: one that is never absent, or a default that loses."""
+    if always := [each for each in items if type(each) is not Sometimes]:
+        return lift(always[0])
+    values = [default]
+    for each, _ in items:
+        values += each.shape.value if type(each) is Term and each.is_variable else [each]
+    spend(len(values))
+    is_plain = all(map(arithmetic.is_number, values))
+    return default if is_plain and (min if name == "max" else max)(values) == default else None
 
 
 @cache

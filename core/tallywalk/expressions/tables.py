@@ -68,7 +68,9 @@ def too_large(term: Term) -> SpecError:
         f"this ties {len(axes_of(term))} variables together in a way that needs a table of more than "
         f"{limits.TABLE_SIZE:,} entries",
         hint="Over many variables, write all(...), any(...), all_different(...), prod(...), a comparison of sums,\n"
-        "or a function of a few sums of whole numbers. Or declare a variable for a part of it.",
+        "or a function of a few sums of whole numbers. Bound a ratio as a <= c * b, and a product as a sum of logs.\n"
+        "Or give a part of it a variable, and tie the two with a constraint, as in `total == sum(x)`,\n"
+        "`top == max(x)`, or `used[c] == any(v == c for v in x) for c in colours`.",
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 from tallywalk import limits
@@ -70,6 +70,9 @@ def foresee(steps: int) -> None:
 
 def weigh(value: Any) -> Any:
     """Charge for all that a container holds at any depth, as comparing or hashing it would visit. Returns it."""
+    if type(value) is tuple and len(value) < 8 and not any(map(isinstance, value, repeat(_CONTAINERS))):
+        spend(2 * len(value))  # the usual case, an index
+        return value
     level = [value]
     for _ in range(limits.EXPRESSION_DEPTH):
         kinds = {kind: issubclass(kind, _CONTAINERS) for kind in set(map(type, level))}

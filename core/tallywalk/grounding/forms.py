@@ -9,6 +9,7 @@ from tallywalk.expressions.logic import Undefined, all_of, and_, any_of, choose,
 from tallywalk.expressions.tables import axes_of, size_of, tabulate
 from tallywalk.expressions.terms import Operation, Shape, Term, apply, constant
 from tallywalk.expressions.work import foresee, spend
+from tallywalk.grounding import lists
 
 SMALL_TABLE = 64
 MODEST_TABLE = 4096
@@ -28,7 +29,8 @@ MIRRORED: dict[Operation | None, Operation] = {
     containers.at_most: containers.at_least,
     containers.at_least: containers.at_most,
 }
-CONDITIONS = {*OPPOSITE, containers.is_in, containers.not_in, not_, all_of, any_of, logic.distinct, logic.plugin_factor}
+SEARCHES = {containers.is_in, containers.not_in}
+CONDITIONS = {*OPPOSITE, *SEARCHES, not_, all_of, any_of, logic.distinct, logic.plugin_factor}
 
 
 def is_small(term: Term) -> bool:
@@ -60,7 +62,7 @@ def negation(term: Term) -> Term:
         return apply(choose, [condition, *map(negation, branches)])
     if operation is not_:
         return apply(all_of, term.parts())
-    if operation in MIRRORED and (rewritten := as_logic(term)) is not term:
+    if (operation in MIRRORED or operation in SEARCHES) and (rewritten := as_logic(term)) is not term:
         return negation(rewritten)
     return apply(not_, [term])
 
@@ -75,11 +77,16 @@ def as_logic(term: Term) -> Term:
     if operation is choose and term.shape.parts[2].value is True and not is_small(term):
         condition, consequence, _ = term.parts()
         return apply(any_of, (negation(condition), consequence))
+    if operation and operation in SEARCHES and not is_small(term):
+        restated = lists.restated(operation, *term.parts())
+        return term if restated is None else as_logic(restated)
     if operation and operation in MIRRORED and not is_small(term):
         left, right = term.parts()
         for extreme, bound, compare in ((left, right, operation), (right, left, MIRRORED[operation])):
             if extreme.operation in (logic.largest, logic.smallest):
                 return _bounded(extreme, compare, bound)
+            if (restated := lists.restated(compare, extreme, bound)) is not None:
+                return as_logic(restated)
             is_upper = compare in (containers.less, containers.at_most)
             if extreme.operation is arithmetic.absolute and is_upper and bound.is_constant:
                 inner = extreme.parts()[0]
@@ -133,6 +140,8 @@ def summands(term: Term, expand: bool = True) -> list[Term]:
             return [apply(choose, (condition, piece, 0)) for piece in first] + [
                 apply(choose, (condition, 0, piece)) for piece in second
             ]
+    if expand and not is_modest(term) and (steps := lists.as_steps(term)):
+        return steps
     if expand and (split := cases(term, 0)):
         return [piece for case in split for piece in summands(case)]
     return [term]

@@ -211,8 +211,15 @@ def _add_whole(pieces: Pieces, term: Term, log_weight: LogWeight, why_not_split:
         pieces.add_sum(factor)
     elif why_not_split and size_of(term) > limits.TABLE_SIZE:
         raise why_not_split
+    elif size_of(term) > limits.TABLE_SIZE and (factor := _compared_in_full(term, log_weight)):
+        pieces.add_sum(factor)
     else:
         _add_table(pieces, term, log_weight)
+
+
+def _compared_in_full(term: Term, log_weight: LogWeight) -> Sum | None:
+    """The last resort for a constraint, as it has a term for each pair: multiply out its products of sums."""
+    return sums.compared(term, forms.multiplied_out) if log_weight is log_of_truth else None
 
 
 def _add_table(pieces: Pieces, term: Term, log_weight: LogWeight) -> None:

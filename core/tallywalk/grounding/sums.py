@@ -13,13 +13,13 @@ from tallywalk.expressions.logic import ABSENT, all_of, any_of
 from tallywalk.expressions.tables import UndefinedError, size_of, tabulate
 from tallywalk.expressions.terms import Shape, Term, apply
 from tallywalk.expressions.work import spend
-from tallywalk.grounding import forms
+from tallywalk.grounding import forms, lists
 from tallywalk.grounding.linear import PrecisionError, Scoped, combined, linear, merged
 from tallywalk.model import Sum, Tables
 from tallywalk.model.factors import Array
 
 
-def compared(term: Term) -> Sum | None:
+def compared(term: Term, split: Callable[[Term], list[Term]] = forms.summands) -> Sum | None:
     """For `a <= b`, its kin and their negations, where both sides add up modest terms."""
     is_negated = term.operation is logic.not_
     comparison = term.parts()[0] if is_negated else term
@@ -31,7 +31,9 @@ def compared(term: Term) -> Sum | None:
         compare, left, right = forms.MIRRORED[compare], right, left
     if isinstance(bound := right.shape.value, float) and math.isinf(bound):
         return Sum(Tables.of([]), 0, 0 if compare(0, bound) else -1)
-    pieces = forms.summands(apply(arithmetic.subtract, (left, right)))
+    if left.operation is arithmetic.divide and right.is_constant and _is_positive_sum(left.parts()[1]):
+        left, right = left.parts()[0], apply(arithmetic.multiply, (right, left.parts()[1]))
+    pieces = split(apply(arithmetic.subtract, (left, right)))
     if compare is containers.unequal or not _is_sum(pieces):
         return None
     form = linear(pieces)
@@ -55,6 +57,13 @@ def compared(term: Term) -> Sum | None:
 
 def _is_sum(pieces: list[Term]) -> bool:
     return sum(bool(piece.variables) for piece in pieces) > 1 and all(map(forms.is_modest, pieces))
+
+
+def _is_positive_sum(term: Term) -> bool:
+    if not _is_sum(pieces := forms.summands(term)):
+        return False
+    form = linear(pieces)
+    return form.offset > form.slack
 
 
 def waived(factor: Sum, waiver: Term) -> Sum | None:
@@ -193,6 +202,8 @@ def _as_count(term: Term) -> Term | None:
         for value in values[1:6]:
             result = apply(logic.choose, (_total([apply(containers.equal, (p, value)) for p in parts]), value, result))
         return result if 1 < len(values) <= 6 else None
+    if operation is lists.LENGTH and (steps := lists.as_steps(term)):
+        return _total(steps)
     if operation is arithmetic.modulo:
         dividend, modulus = term.parts()
         pieces = forms.summands(dividend)

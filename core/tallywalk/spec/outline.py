@@ -1,8 +1,10 @@
 """A spec before evaluation: its parts, parsed, and merged with those of the built-in that it extends."""
 
 import keyword
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from difflib import SequenceMatcher
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -70,7 +72,7 @@ def read_outline(path: Path, extending: tuple[str, ...] = ()) -> Outline:
     except SpecError as error:
         raise error.at(problem.place) from None
     outline = extend(base, own, problem.place)
-    _refuse_unused_params(own, base, outline)
+    _refuse_misspelt_params(own, base, outline)
     return outline
 
 
@@ -99,21 +101,39 @@ def extend(base: Outline, own: Outline, place: Place | None) -> Outline:
     )
 
 
-def _refuse_unused_params(own: Outline, base: Outline, outline: Outline) -> None:
+def _refuse_misspelt_params(own: Outline, base: Outline, outline: Outline) -> None:
     """A misspelt param would leave the default in force, and so give the answer to another question."""
-    added = [name for name in own.params if name not in base.params]
-    if not added or not outline.defaults:
+    suspects = {
+        name: meant for name in own.params if name not in base.params if (meant := _like(name, outline.defaults))
+    }
+    if not suspects:
         return
     entries = own.require + own.variables + own.let + own.constraints + own.weights + own.observables + own.initial
     used = {name for entry in entries for name in entry.expression.names}
     used.update(name for param in own.params.values() for name in param.names)
-    others = str([node.value for key, node in own.sections.items() if key not in ("name", "description")])
-    for name in added:
-        if name not in used and name not in others:
-            hint = suggest(name, base.params, "The problem's params are")
-            raise SpecError(
-                f"the problem has no param '{name}', and nothing else uses it", own.params[name].place, hint
-            )
+    used.update(*(_words(node.value) for key, node in own.sections.items() if key not in ("name", "description")))
+    for name, meant in suspects.items():
+        if name not in used:
+            hint = f"Did you mean '{meant}'? If not, rename it or leave it out."
+            raise SpecError(f"the problem has no param '{name}', and nothing uses it", own.params[name].place, hint)
+
+
+def _like(name: str, names: frozenset[str]) -> str | None:
+    """The one of `names` that it misspells, abbreviates, or has as one of its words."""
+    name = name.lower()
+    for other in sorted(names):
+        known = other.lower()
+        is_close = SequenceMatcher(None, name[:100], known).ratio() >= 0.7
+        if is_close or known in name.split("_") or (len(name) >= 3 and known.startswith(name)):
+            return other
+    return None
+
+
+def _words(value: Any) -> set[str]:
+    """Every word in a YAML value, its keys included."""
+    if isinstance(value, dict | list):
+        return set().union(*map(_words, [*value, *value.values()] if isinstance(value, dict) else value))
+    return set(re.findall(r"\w+", value)) if isinstance(value, str) else set()
 
 
 def _parts(node: Node | None) -> Iterator[tuple[str, Node]]:

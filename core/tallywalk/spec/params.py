@@ -14,6 +14,7 @@ import numpy as np
 from tallywalk.errors import Place, SpecError
 from tallywalk.expressions.arithmetic import from_fraction
 from tallywalk.expressions.compiler import Scope, evaluate
+from tallywalk.expressions.containers import is_graph
 from tallywalk.expressions.source import Expression, show
 from tallywalk.files import read_data
 from tallywalk.spec.document import QUOTE_IT, Node, parse_yaml
@@ -94,18 +95,35 @@ def _source(value: Any, folder: Path, place: Place) -> DataFile | Literal | None
 
 def _plain(value: Any) -> Any:
     """A caller's value in the types that expressions know."""
-    if isinstance(value, np.generic):
-        return value.item()
+    if isinstance(value, Decimal) and not value.is_finite():
+        return float(value)
     if isinstance(value, Fraction | Decimal):
         return from_fraction(Fraction(value))
+    if is_graph(value):
+        return _plain_graph(value)
     if hasattr(value, "__array__"):
         array = np.asarray(value)
+        if array.dtype.kind == "f" and array.dtype != np.float64:  # by way of text, so that a float32 0.1 stays 0.1
+            array = array.astype(str).astype(np.float64)
         return array if array.dtype.kind in "biuf" and array.ndim else _plain(array.tolist())
     if type(value) is dict:
         return {_plain(key): _plain(each) for key, each in value.items()}
     if type(value) in (list, tuple, set):
         return value if set(map(type, value)) <= {int, float, bool, str} else type(value)(map(_plain, value))
     return _plain(list(value)) if isinstance(value, Iterator | KeysView | ValuesView | ItemsView) else value
+
+
+def _plain_graph(graph: Any) -> Any:
+    """The graph itself, or a copy without NumPy's scalars if they name its vertices or weigh its edges."""
+    kinds = set(map(type, graph))
+    for _, around in graph.adjacency():
+        kinds.update(map(type, around), (type(each) for data in around.values() for each in data.values()))
+    if not any(issubclass(kind, np.generic) for kind in kinds):
+        return graph
+    copy = type(graph)()
+    copy.add_nodes_from((_plain(vertex), data) for vertex, data in graph.nodes(data=True))
+    copy.add_edges_from(_plain(edge) for edge in graph.edges(data=True))
+    return copy
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:

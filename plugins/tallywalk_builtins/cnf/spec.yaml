@@ -2,6 +2,8 @@ name: Models of a CNF formula
 description: The sum, over the assignments that satisfy every clause, of the product of their literals' weights.
 params:
   formula: null
+require:
+  formula must be read from a CNF file: formula.variables >= 0 and len(formula.clauses) >= 0
 state:
   variables:
     - x[i] in [0, 1] for i in range(1, formula.variables + 1)

@@ -4,6 +4,8 @@ params:
   graph: null
   q: null
 require:
+  graph must be a graph, such as cycle_graph(5), graph(EDGES) or a graph file: len(graph.nodes) >= 0
+  graph must not be a multigraph; networkx.Graph(G) merges parallel edges: not graph.is_multigraph()
   q must be a whole number of colours, 0 or more: q == int(q) and q >= 0
 state:
   variables:

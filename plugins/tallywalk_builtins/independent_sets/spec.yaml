@@ -4,7 +4,9 @@ params:
   graph: null
   fugacity: 1
 require:
-  fugacity must not be negative: fugacity >= 0
+  graph must be a graph, such as cycle_graph(5), graph(EDGES) or a graph file: len(graph.nodes) >= 0
+  graph must not be a multigraph; networkx.Graph(G) merges parallel edges: not graph.is_multigraph()
+  fugacity must be a number, 0 or more: fugacity >= 0
 state:
   variables:
     - x[v] in [0, 1] for v in graph.nodes

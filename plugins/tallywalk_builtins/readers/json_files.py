@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tallywalk import Place, SpecError
+from tallywalk import Place, SpecError, limits
 from tallywalk_builtins.readers.lines import Lines
 from tallywalk_builtins.readers.markup_graphs import declared_graph
 from tallywalk_builtins.readers.values import check_option, real, shown
@@ -13,7 +13,6 @@ from tallywalk_builtins.readers.values import check_option, real, shown
 if TYPE_CHECKING:
     import networkx
 
-DEEPEST = 50
 GRAPH_FORMS = (
     "A graph is a list of [u, v] or [u, v, weight], "
     'or {"nodes": [{"id": ...}], "edges": [{"source": ..., "target": ...}]}.'
@@ -49,7 +48,7 @@ def _real(word: str) -> float:
 
 def _check_depth(data: Any) -> None:
     level = [data]
-    for _ in range(DEEPEST + 1):
+    for _ in range(limits.JSON_DEPTH + 1):
         containers = (
             item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)
         )
@@ -59,7 +58,7 @@ def _check_depth(data: Any) -> None:
 
 
 def _too_deep() -> SpecError:
-    return SpecError(f"the data is nested deeper than the limit of {DEEPEST} levels")
+    return SpecError(f"the data is nested deeper than the limit of {limits.JSON_DEPTH} levels")
 
 
 def _graph(data: Any, loops: str, directed: bool | None) -> "networkx.Graph":

@@ -16,8 +16,6 @@ from tallywalk import SpecError, limits
 from tallywalk_builtins.readers.lines import Lines, Words
 from tallywalk_builtins.readers.values import Parsed, count, real, shown
 
-LARGEST_SCOPE = 32
-
 
 class Table(NamedTuple):
     """`table` holds plain weights, with an axis for each variable of `scope`."""
@@ -78,7 +76,7 @@ def _scopes(words: Words, variable_count: int) -> Iterator[tuple[int, ...]]:
             raise SpecError(f"variable {shown(value)} is out of range: the model has 0 to {variable_count - 1}")
         return value
 
-    lengths, variables = Parsed(lambda word: count(word, "the size of a scope", LARGEST_SCOPE)), Parsed(variable)
+    lengths, variables = Parsed(lambda word: count(word, "the size of a scope", limits.UAI_SCOPE)), Parsed(variable)
     for _ in range(_count(words, "the number of factors", limits.FILE_ITEMS)):
         length = lengths[words.take("a scope")]
         scope = tuple(map(variables.__getitem__, islice(words.rest, length)))
