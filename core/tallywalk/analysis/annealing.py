@@ -19,11 +19,14 @@ from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.kernels.lanes import LANES
 from tallywalk.kernels.layout import FORBID, HARD, Level
+from tallywalk.model import Model, Swap
 from tallywalk.model.factors import Array
 
+NARROW_SUM = 4  # terms
+EXCHANGES = 64  # drawn for each variable
 PROBES = 8
 WARMING_SWEEPS = 4
-WIDEST_RANGE = 1e-4  # of the changes in log weight that the temperatures resolve
+WIDEST_RANGE = 1e-3  # of the changes in log weight that the temperatures resolve
 STEEPEST = 1e6  # a change in log weight over the temperature; beyond it the kernels would see a zero weight
 
 
@@ -62,8 +65,21 @@ def anneal(
         before = power
 
 
+def exchanges(model: Model, rng: np.random.Generator) -> Swap:
+    """Swaps within each wide Sum. Near its bound, trading one item for another costs far less than dropping one."""
+    groups = [np.unique(factor.terms.variables) for factor in model.sums if len(factor.terms) > NARROW_SUM]
+    share = min(1.0, model.variable_count / max(1, sum(map(len, groups))))
+    drawn = [rng.choice(group, (math.ceil(EXCHANGES * share * len(group)), 2)) for group in groups]
+    pairs = np.unique(np.sort(np.concatenate([np.zeros((0, 2), np.int64), *drawn])), axis=0)
+    pairs = pairs[(pairs[:, 0] != pairs[:, 1]) & (model.sizes[pairs[:, 0]] == model.sizes[pairs[:, 1]])]
+    return Swap(pairs, rate=3 * model.variable_count / max(1, len(pairs)))
+
+
 def temperatures(chain: Chain, starts: Array, rng: np.random.Generator, clock: Clock) -> tuple[float, float, float]:
-    """From what changing one variable does to the log weight: a hot temperature, a cold one, and the least usable."""
+    """From what changing one variable does to the log weight: a hot temperature, a cold one, and the least usable.
+
+    The last is 0 if no state is seen to weigh more than another.
+    """
     target, sizes, lanes = chain.target, chain.target.model.sizes, np.arange(LANES)
     population = population_at(target, starts[lanes % len(starts)], 1, rng, clock)
     _sweep(population, chain, 0.0, FORBID, WARMING_SWEEPS)
@@ -76,8 +92,8 @@ def temperatures(chain: Chain, starts: Array, rng: np.random.Generator, clock: C
     changes = np.concatenate(probed)
     changes = changes[(changes > 1e-9 * abs(scores).max()) & (changes < np.inf)]
     entries = np.concatenate([target.unary, target.factors.precise_entries, target.factors.sum_weights])
-    steepest = max(-entries[entries > HARD].min(initial=0.0), changes.max(initial=0.0)) or 1.0
-    hot = float(np.quantile(changes, 0.9)) if len(changes) else steepest
+    steepest = max(-entries[entries > HARD].min(initial=0.0), changes.max(initial=0.0))
+    hot = float(np.quantile(changes, 0.9)) if len(changes) else steepest or 1.0
     gaps = np.diff(np.unique(np.append(changes, [0.0, hot])))
     finest = max(float(gaps[gaps > 1e-9 * hot].min()), WIDEST_RANGE * hot)
     return hot, finest / (2 + math.log(len(sizes))), steepest / STEEPEST

@@ -21,7 +21,7 @@ def diagnose(job: Job, start: str | None, tv: float) -> Diagnosis:
     context, given = job.context, None if start is None else parse_state(job.spec, start)
     chain = Chain(context.target, declared(context.model, context.proposal))
     context.clock.report("listing the states")
-    states, why = list_states(context.model, context.clock), "there are too many states to list"
+    states, why = list_states(context.model, context.clock), "its states are too many, or too hard to find, to list"
     if states is not None:
         if not len(states):
             raise Inconclusive(NO_STATE)

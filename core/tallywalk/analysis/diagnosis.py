@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from tallywalk.model import Proposal
 from tallywalk.result import finite_json
 
@@ -20,14 +22,15 @@ class Diagnosis(ABC):
 
     @abstractmethod
     def details(self) -> dict[str, Any]:
-        """The fields of the JSON."""
+        """The fields of the JSON. Arrays among them are finite."""
 
     @abstractmethod
     def blocks(self) -> list[list[str]]:
         """The lines of each paragraph before the verdict."""
 
     def to_json(self) -> dict[str, Any]:
-        return finite_json({"status": "ok", **self.details(), "verdict": self.verdict})
+        values = finite_json({"status": "ok", **self.details(), "verdict": self.verdict})
+        return {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in values.items()}
 
     def __str__(self) -> str:
         return "\n\n".join("\n".join(block) for block in [*self.blocks(), [f"Verdict: {self.verdict}"]] if block)

@@ -64,8 +64,7 @@ class ListedDiagnosis(Diagnosis):
         return f"The chain converges: from any start it is {within} after {counted(self.mixing_time, 'step')}."
 
     def details(self) -> dict[str, Any]:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in values.items()}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def blocks(self) -> list[list[str]]:
         never = "never" if self.tv_limit >= self.tv else f"over 2^{mixing.MOST_DOUBLINGS} steps"
@@ -124,7 +123,7 @@ def diagnose_listed(
     conductance, exact = _conductance(matrix, log_law, order) if irreducible else (0.0, True)
 
     clock.report("finding the mixing time")
-    curve = mixing.distance_curve(matrix, law, min(limit + mixing.NEAR_LIMIT, tv if limit < tv else 1), clock)
+    curve = mixing.distance_curve(matrix, law, tv, limit, absolute_gap, clock)
     time, later = next((t for t, d in enumerate(curve) if d <= tv + mixing.TIE), None), list[tuple[int, float]]()
     if time is None and limit < tv:
         time, later = mixing.search_mixing_time(matrix, law, tv, clock)

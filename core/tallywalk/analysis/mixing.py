@@ -12,9 +12,11 @@ from tallywalk.clock import Clock
 from tallywalk.model.factors import Array
 
 TIE = 1e-12  # a distance this close to the one asked for has reached it
+NEGLIGIBLE = 1e-30  # to an eigenvalue
 NEAR_LIMIT = 0.001  # where the curve may end
 FEWEST_STEPS, MOST_STEPS = 16, 10_000  # of the curve
-CURVE_WORK = 2e9
+CURVE_WORK = 1e9
+SPARSE = 0.03  # the share of entries below which a sparse product is quicker
 MOST_DOUBLINGS = 50
 KEEP_EVERY = 4  # of the squared matrices; the others are computed again, which bounds the memory
 
@@ -63,30 +65,37 @@ def spectrum_of(matrix: Array, log_law: Array, reversible: bool) -> Spectrum:
     # Similar to the matrix, and symmetric if it is reversible. Exact entries never pass the root of the chance.
     scales = np.exp(np.minimum((log_law[:, None] - log_law) / 2, 300))
     balanced = np.minimum(matrix * scales, np.sqrt(matrix))
-    values, vectors = linalg.eigh((balanced + balanced.T) / 2)
-    others = np.sort(values if reversible else linalg.eigvals(balanced))[:-1]
-    order = np.argsort(vectors[:, -2] * np.exp(np.minimum(-log_law / 2, 300)))
+    balanced[balanced < NEGLIGIBLE] = 0
+    symmetric = (balanced + balanced.T) / 2
+    others = np.sort(linalg.eigvalsh(symmetric) if reversible else linalg.eigvals(balanced))[:-1]
+    vectors = linalg.eigh(symmetric, subset_by_index=(count - 2, count - 1))[1]
+    order = np.argsort(vectors[:, 0] * np.exp(np.minimum(-log_law / 2, 300)))
     return Spectrum(max(0.0, 1 - float(others[-1].real)), max(0.0, 1 - float(abs(others).max())), order)
 
 
 def distance(laws: Array, law: Array) -> float:
     """The largest total variation distance of a row from `law`."""
-    return float(abs(laws - law).sum(axis=-1).max() / 2)
+    return float(1 - np.minimum(laws, law).sum(axis=-1).min().clip(max=1))
 
 
-def distance_curve(matrix: Array, law: Array, low_enough: float, clock: Clock) -> list[float]:
-    """The worst-start distance at t = 0, 1, ..., until it is `low_enough` or a limit on work is met."""
-    count, steps = len(law), np.count_nonzero(matrix)
-    dense = steps > count**2 / 30
-    backward = matrix.T if dense else sparse.csr_array(matrix.T)
-    most = int(
-        np.clip(CURVE_WORK / (count * (count**2 / 30 if dense else steps) + 4 * count**2), FEWEST_STEPS, MOST_STEPS)
-    )
+def distance_curve(matrix: Array, law: Array, tv: float, limit: float, gap: float, clock: Clock) -> list[float]:
+    """The worst-start distance at t = 0, 1, ..., until it is near its `limit` or too much work is done.
+
+    More work is allowed for reaching `tv`, unless the absolute `gap` puts that out of reach.
+    """
+    count, entries = len(law), np.count_nonzero(matrix)
+    backward = matrix.T if entries > count**2 * SPARSE else sparse.csr_array(matrix.T)
+    step_work = count * min(entries, count**2 * SPARSE) + 4 * count**2
+    usual, most = (int(np.clip(work / step_work, FEWEST_STEPS, MOST_STEPS)) for work in (CURVE_WORK, 8 * CURVE_WORK))
     columns, curve = np.eye(count), list[float]()
     while True:
         clock.check()
         curve.append(distance(columns.T, law))
-        if len(curve) > most or (len(curve) > FEWEST_STEPS and curve[-1] <= low_enough):
+        if curve[-1] > tv > limit and gap * most > 1:
+            enough = most
+        else:
+            enough = FEWEST_STEPS if curve[-1] <= limit + NEAR_LIMIT else usual
+        if len(curve) > enough:
             return curve
         columns = backward @ columns
 

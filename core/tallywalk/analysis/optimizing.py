@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tallywalk.analysis.annealing import Best, Cooling, anneal, temperatures
+from tallywalk.analysis.annealing import Best, Cooling, anneal, exchanges, temperatures
 from tallywalk.analysis.display import answer_html
 from tallywalk.analysis.draws import LISTING_WORK, MOST_LISTED
 from tallywalk.analysis.listing import list_states
@@ -29,7 +29,6 @@ from tallywalk.result import finite_json
 from tallywalk.wording import counted
 
 SCALE = 2.0**-30  # of an observable as a log weight, so that large profits stay within the limit on those
-STRICTNESS = (math.inf, 1.0, math.inf, 3.0)  # for each run of a round, in units of the hot temperature
 OTHER_STARTS = 7
 START_WORK = 2e7
 STEP_WORK = 1e5  # spent in Python
@@ -116,7 +115,8 @@ def _checked(cooling: Any) -> Cooling:
 class _Rounds:
     """Rounds of annealing runs, each twice as slow as the last, until one finds nothing better.
 
-    `objective` has `scale` times the user's objective as its log weight.
+    `objective` has `scale` times the user's objective as its log weight. Each of `runs` is a chain, and the cost of
+    a violation in units of the hot temperature.
     """
 
     def __init__(self, job: Job, objective: Model, scale: float) -> None:
@@ -126,17 +126,25 @@ class _Rounds:
             proposal = replace(
                 proposal, moves=tuple(m for m in proposal.moves if not isinstance(m, PluginMove)) or None
             )
-        self.chain = Chain(Target(objective), for_counting(objective, proposal))
+        proposal, swaps = for_counting(objective, proposal), exchanges(objective, generator(context.seed, "exchanges"))
+        self.chain = trading = Chain(Target(objective), proposal)
+        if len(swaps.variables):
+            trading = Chain(self.chain.target, replace(proposal, moves=(*(proposal.moves or ()), swaps), scan="random"))
+        self.runs = [(self.chain, math.inf), (self.chain, 1.0), (trading, math.inf), (trading, 3.0)]
         self.starts = np.array([first_state(job), *other_states(context, OTHER_STARTS, START_WORK)])
         self.bests = [Best(state) for state in self.starts]
-        per_particle = self.chain.sweep * self.chain.work + self.chain.target.measure_work
+        per_particle = (
+            self.chain.sweep * self.chain.work + trading.sweep * trading.work
+        ) / 2 + self.chain.target.measure_work
         self.step_work = STEP_WORK + LANES * (per_particle + 3 * objective.variable_count)
 
     def run(self, given: Cooling | None) -> tuple[Array, str, Cooling]:
         """Valid states, the best among them; in words, what ran; and the last cooling schedule."""
-        context, runs = self.job.context, len(STRICTNESS)
+        context, runs = self.job.context, len(self.runs)
         hot, cold, least = temperatures(self.chain, self.starts, generator(context.seed, "probes"), context.clock)
         steps = int(np.clip(MOST_WORK / (8 * runs * self.step_work), FEWEST_STEPS, FIRST_STEPS))
+        if not least and not given:  # there is nothing to gain by cooling
+            given = Cooling(1.0, 1.0, 1)
         cooling = given or Cooling(hot / self.scale, cold / self.scale, steps)
         spent, record, ending = 0.0, -math.inf, ""
         try:
@@ -159,13 +167,14 @@ class _Rounds:
 
     def _round(self, cooling: Cooling, hot: float) -> None:
         context, first = self.job.context, len(self.bests)
-        self.bests += [Best(self.starts[0]) for _ in STRICTNESS]
+        self.bests += [Best(self.starts[0]) for _ in self.runs]
 
         def run(number: int, clock: Clock) -> None:
             rng = generator(context.seed, "anneal", first + number)
-            anneal(self.chain, cooling, hot * STRICTNESS[number], self.starts, self.bests[first + number], rng, clock)
+            chain, strictness = self.runs[number]
+            anneal(chain, cooling, hot * strictness, self.starts, self.bests[first + number], rng, clock)
 
         activity = f"annealing in {counted(cooling.steps, 'sweep')}"
         context.clock.report(activity, 0.0)
-        for done, _ in enumerate(self.job.runner.map(run, range(len(STRICTNESS)), self.step_work - STEP_WORK), 1):
-            context.clock.report(activity, done / len(STRICTNESS))
+        for done, _ in enumerate(self.job.runner.map(run, range(len(self.runs)), self.step_work - STEP_WORK), 1):
+            context.clock.report(activity, done / len(self.runs))

@@ -4,13 +4,16 @@ import textwrap
 import warnings
 from collections.abc import Sequence
 from io import BytesIO
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 
 import matplotlib
+import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patheffects import AbstractPathEffect, withStroke
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from tallywalk.analysis.listed_diagnosis import ListedDiagnosis
@@ -108,7 +111,8 @@ def _draw_stages(figure: Figure, result: Result) -> None:
         left.set(xlabel="ln of the ratio", ylim=(len(ratios) - 0.4, first - 0.6))
         left.xaxis.set_major_locator(MaxNLocator(4))
     else:
-        left.stairs(ratios[first:], np.append(stages, len(ratios)) - 0.5, fill=True, color=BLUE)
+        left.plot(stages, ratios[first:], ".", color=BLUE)
+        left.axhline(0, color=GREY, linewidth=0.6)
         left.set(xlabel="stage", ylabel="ln of the ratio")
     left.set_title("Each stage's ratio to the one before")
     right.plot(np.cumsum(ratios), color=BLUE, marker="o" if len(ratios) <= 40 else "", markersize=3)
@@ -120,7 +124,8 @@ def _draw_stages(figure: Figure, result: Result) -> None:
 def _draw_curve(figure: Figure, result: Result, curve: Sequence[CurvePoint]) -> None:
     names = list(dict.fromkeys(name for point in curve for name in point.observables))[:MOST_OBSERVABLES]
     figure.set_size_inches(9, 3.4 + 2.4 * len(names))
-    grid, values = figure.add_gridspec(1 + len(names), 2), [point.value for point in curve]
+    grid, numeric = figure.add_gridspec(1 + len(names), 2), all(isinstance(point.value, Real) for point in curve)
+    values = [point.value if numeric else stage for stage, point in enumerate(curve)]
     level = f"{100 * (1 - (result.delta or 0)):.10g}%"
     log_zs = np.array([(point.log_z, point.log_z_low, point.log_z_high) for point in curve], float).T
     log_zs[~np.isfinite(log_zs)] = np.nan
@@ -132,7 +137,7 @@ def _draw_curve(figure: Figure, result: Result, curve: Sequence[CurvePoint]) -> 
         _band(figure.add_subplot(grid[row, 0]), values, columns[:3], f"Mean of {_short(name)}")
         _band(figure.add_subplot(grid[row, 1]), values, columns[[3, 3, 3]], f"Variance of {_short(name)}")
     for axes in figure.axes[-2:]:
-        axes.set_xlabel("the parameter's value")
+        axes.set_xlabel("the parameter's value" if numeric else "stage")
     _title(figure, _headline(result))
 
 
@@ -167,8 +172,6 @@ def _draw_listed(figure: Figure, diagnosis: ListedDiagnosis) -> None:
 
 
 def _draw_states(axes: Axes, diagnosis: ListedDiagnosis) -> None:
-    import networkx as nx
-
     matrix, law, count = diagnosis.transition_matrix, diagnosis.stationary, len(diagnosis.states)
     chances = matrix * (1 - np.eye(count))
     graph = nx.from_numpy_array(chances + chances.T > 0)
@@ -182,9 +185,12 @@ def _draw_states(axes: Axes, diagnosis: ListedDiagnosis) -> None:
     colours = matplotlib.colormaps["Set3"]((4 + diagnosis.classes) % 12)
     sizes = min(1100, 9000 / count) * (0.05 + 0.95 * law / law.max())
     axes.scatter(*np.array([places[state] for state in range(count)]).T, sizes, colours, edgecolors=GREY, zorder=2)
+    halo: list[AbstractPathEffect] = [withStroke(linewidth=2, foreground="white")] * bool(law.min() < law.max() / 2)
     labels = [_label(state) for state in diagnosis.states]
     for state, label in enumerate(labels if max(map(len, labels)) <= 12 else map(str, range(count))):
-        axes.text(*places[state], label, ha="center", va="center", fontsize=8 if count <= 16 else 6.5, zorder=3)
+        axes.text(
+            *places[state], label, ha="center", va="center", fontsize=8 if count <= 16 else 6.5, path_effects=halo
+        )
     axes.set_title("States (area: target chance; colour: class) and steps")
     axes.margins(0.12)
     axes.set_axis_off()
