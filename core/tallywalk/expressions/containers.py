@@ -133,6 +133,8 @@ def not_in(value: Any, container: Any) -> bool:
 
 def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], bool]:
     def compared(a: Any, b: Any) -> bool:
+        if type(a) is type(b) is int:
+            return compare(a, b)
         if type(a) is Ratio or type(b) is Ratio:
             left, right = exact(a), exact(b)
             if left is not None and right is not None:

@@ -128,9 +128,8 @@ class Assembly:
             recipe = self._recipe(term, add_log_weight)
         except SpecError:
             return 0, 0.0
-        log_weights = [self._per_recipe[-1][2], *(table for _, table in self._pool[start:])]
-        largest = max(float(np.abs(each).max()) for each in log_weights)
-        return recipe.number, 0.0 if recipe.sums else limits.LOG_WEIGHT / max(largest, 1e-6)
+        sizes = [abs(self._per_recipe[-1][2]), *(float(np.abs(table).max()) for _, table in self._pool[start:])]
+        return recipe.number, 0.0 if recipe.sums else limits.LOG_WEIGHT / max(*sizes, 1e-6)
 
     def _limit_memory(self, recipes: dict[Hashable, Any]) -> None:
         if len(current_work().shapes) > REMEMBERED_SHAPES:

@@ -58,7 +58,10 @@ def _summands(compiler: Compiler, node: ast.expr) -> list[Scaled]:
     code = compiler.code(node)
     # Plain products are taken apart too: floats multiply far faster than the language's exact decimals.
     is_product = isinstance(node, ast.UnaryOp) or isinstance(getattr(node, "op", None), ast.Mult | ast.Div)
-    match node if code.symbolic or is_product else None:
+    whole = [Scaled((), code) if code.symbolic else Scaled((_number(code),), None)]
+    if not code.symbolic and not is_product:
+        return whole
+    match node:
         case ast.UnaryOp(ast.USub(), operand):
             return _times(_number(literal(-1)), _summands(compiler, operand))
         case ast.BinOp(left, ast.Add(), right):
@@ -72,7 +75,7 @@ def _summands(compiler: Compiler, node: ast.expr) -> list[Scaled]:
             first, second = _summands(compiler, left), _summands(compiler, right)
             if len(first) == 1 or len(second) == 1:
                 return [_product(compiler, a, b) for a in first for b in second]
-    return [Scaled((), code) if code.symbolic else Scaled((_number(code),), None)]
+    return whole
 
 
 def _product(compiler: Compiler, a: Scaled, b: Scaled) -> Scaled:

@@ -1,5 +1,6 @@
 """DIMACS CNF, with the weights of the Model Counting Competition."""
 
+import re
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -8,6 +9,7 @@ from tallywalk import Place, SpecError, limits
 from tallywalk_builtins.readers.lines import Lines
 from tallywalk_builtins.readers.values import DECIMAL, INTEGER, Parsed, count, integer, real, shown
 
+ONE_CLAUSE = re.compile(r"[ \t]*+(?:-?[1-9][0-9]{0,8}+[ \t]++)++0[ \t]*+")  # the usual line, which needs fewer checks
 WEIGHT_FORM = "`c p weight LITERAL WEIGHT 0`"
 UNSUPPORTED_LINES = {
     "w": f"`w` lines are not supported; write a weight as {WEIGHT_FORM}",
@@ -49,6 +51,11 @@ def read_cnf(path: Path) -> Formula:
                 header = lines.place()
             elif start == "p":
                 raise SpecError(f"a second header; the first is on line {header.line}")
+            elif not literals and ONE_CLAUSE.fullmatch(lines.line):
+                clauses.append(clause := tuple(map(int, words[:-1])))
+                for literal in clause:
+                    if not -variables <= literal <= variables:
+                        _in_range(literal, variables)
             else:
                 for word in words:
                     if literal := parsed[word]:

@@ -10,4 +10,4 @@ state:
   constraints:
     clauses: any(x[abs(l)] == (l > 0) for l in clause) for clause in formula.clauses
 weight:
-  literals: formula.weights[i][x[i]] for i in formula.weights
+  literals: formula.weights[i][1] if x[i] else formula.weights[i][0] for i in formula.weights
