@@ -83,7 +83,7 @@ def distance_curve(matrix: Array, law: Array, tv: float, limit: float, gap: floa
 
     More work is allowed for reaching `tv`, unless the absolute `gap` puts that out of reach.
     """
-    count, entries = len(law), np.count_nonzero(matrix)
+    count, entries = len(law), int(np.count_nonzero(matrix))
     backward = matrix.T if entries > count**2 * SPARSE else sparse.csr_array(matrix.T)
     step_work = count * min(entries, count**2 * SPARSE) + 4 * count**2
     usual, most = (int(np.clip(work / step_work, FEWEST_STEPS, MOST_STEPS)) for work in (CURVE_WORK, 8 * CURVE_WORK))

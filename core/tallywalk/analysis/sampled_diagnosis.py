@@ -165,7 +165,7 @@ def _quantities(job: Job, starts: Array, rng: np.random.Generator) -> Quantities
     for family in model.families:
         if len(family.variables) > 1:
             quantities[f"the average of {family.name}"] = partial(_mean_position, family.variables)
-        for member in np.flatnonzero(np.isin(family.variables, list(watched))):
+        for member in np.flatnonzero(np.isin(family.variables, list(watched))).tolist():
             name = variable_text(family.name, family.indices[member])
             quantities[name] = partial(_mean_position, family.variables[member : member + 1])
     return quantities

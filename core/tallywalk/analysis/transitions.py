@@ -86,7 +86,7 @@ class _Space:
 
     def _find(self, sources: Array, block: Array, values: Array) -> Array:
         """Which state each source becomes with `values` on the block, or -1 for none that is listed."""
-        inside = ((values >= 0) & (values < self.model.sizes[block])).all(axis=1)
+        inside = np.asarray(((values >= 0) & (values < self.model.sizes[block])).all(axis=1))
         keys = self._rest(block)[sources] + self._key(block, values * inside[:, None])
         found = self.by_key[np.searchsorted(self.keys, keys, sorter=self.by_key) % len(self.keys)]
         return np.where(inside & (self.keys[found] == keys), found, -1)
