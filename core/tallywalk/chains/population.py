@@ -64,8 +64,10 @@ class Population:
         self._log_weights = self.particles.log_weights.reshape(replicas, tiles * LANES)
         self._weights = zeros((replicas, tiles * LANES), np.float32)
         self._parents = zeros((replicas, tiles * LANES), np.uint32)
+        self._donors = zeros((replicas, tiles * LANES), np.uint32)
         self._sources = zeros((count, LANES), np.uint64)
         self._accounts = zeros((replicas, RESAMPLED + 1), np.float64)
+        self._scratch: dict[tuple[int, ...], tuple[Frame, Array]] = {}
         self._all_rows, self._all_sums = np.arange(shape.rows), np.arange(shape.sums)
 
     def seed(self) -> int:
@@ -110,27 +112,33 @@ class Population:
         self.steps += int(marks[reached] - marks[start]) * self.size
         return reached
 
-    def move(self, chain: Chain, level: Level, moves: int) -> None:
-        """Make that many single moves. A systematic scan starts from its first binding."""
+    def move(self, chain: Chain, level: Level, moves: int, made: int = 0) -> None:
+        """Make that many single moves. A systematic scan goes on from where `made` moves would leave it."""
         if not len(chain.scan.bindings):
             return
         seed, stride = self.seed(), max(1, int(self.device.slice_work / (chain.work * self.size)))
         arguments = chain.target.factors, chain.scan, level, self.particles, seed
-        for start in range(0, moves, stride):
+        for start in range(made, made + moves, stride):
             self.clock.check()
-            stop = min(moves, start + stride)
+            stop = min(made + moves, start + stride)
             if chain.only_sites:
                 self.device.run(run_sites, *arguments, start, stop)
                 continue
-            frame = _frame(
-                max(chain.widest, chain.target.kernels.widest), max(chain.kernels.scratch, chain.target.kernels.scratch)
-            )
-            values = self.device.zeros((len(self.particles.scores), 2, chain.widest, LANES), np.uint16)
+            frame, values = self._block_scratch(chain)
             self.device.run(run_blocks, *arguments, start, stop, chain.extras(), frame, values)
             if frame.cells[FAILED]:
                 chain.kernels.raise_failure(frame.cells[FAILED])
                 chain.target.kernels.raise_failure(frame.cells[FAILED])
         self.steps += moves * self.size
+
+    def _block_scratch(self, chain: Chain) -> tuple[Frame, Array]:
+        """Kept between calls, since allocating makes a GPU wait."""
+        factors = chain.target.kernels
+        key = chain.widest, max(chain.widest, factors.widest), max(chain.kernels.scratch, factors.scratch)
+        if key not in self._scratch:
+            values = self.device.zeros((len(self.particles.scores), 2, chain.widest, LANES), np.uint16)
+            self._scratch = {key: (_frame(*key[1:]), values)}
+        return self._scratch[key]
 
     def measure(self, target: Target, first: int, stop: int) -> None:
         """Read the factors ranked `first` to `stop`, for `energies` and `weigh`."""
@@ -155,8 +163,8 @@ class Population:
 
     def add_log_weights(self, log_weights: Array | float) -> None:
         """Add a number, or one for each particle; -inf kills."""
-        own = self.device.fetch(self.particles.log_weights)
-        self.device.store(self.particles.log_weights, own + np.broadcast_to(log_weights, self.size).reshape(own.shape))
+        by_tile = np.reshape(log_weights, (-1, 1, min(np.size(log_weights), LANES)))
+        self.device.add(self.particles.log_weights.reshape(-1, 1, LANES), by_tile.astype(np.float64))
 
     def log_weights(self) -> Array:
         """[replica, particle], scaled so that the mean weight of a replica is its estimate of Z. Dead is below -1e8."""
@@ -167,9 +175,8 @@ class Population:
 
         Only `rows` of x and the totals of `sums` are copied, by default all.
         """
-        self.device.run(
-            resample.choose_parents, self._log_weights, self._weights, self._accounts, limit, self.seed(), self._parents
-        )
+        surveyed = self._log_weights, self._weights, self._accounts
+        self.device.run(resample.choose_parents, *surveyed, limit, self.seed(), self._parents, self._donors)
         self.inherit(self.particles.x, self._all_rows if rows is None else rows)
         self.inherit(self.particles.totals, self._all_sums if sums is None else sums)
 
@@ -184,8 +191,8 @@ class Population:
         """So many rows in which each particle names itself. Once they `inherit`, they name its ancestors."""
         tiles, rows, _ = self.particles.x.shape
         ancestors = self.device.zeros((tiles, count, LANES), np.int64)
-        places = np.arange(tiles)[:, None, None] * rows * LANES + np.arange(LANES)
-        self.device.store(ancestors, np.broadcast_to(places, (tiles, count, LANES)))
+        self.device.add(ancestors, np.arange(tiles)[:, None, None] * rows * LANES)
+        self.device.add(ancestors, np.arange(LANES)[None, None])
         return ancestors
 
     def catch_up(self, rows: Array, since: Array, ancestors: Array) -> None:

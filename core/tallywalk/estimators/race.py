@@ -91,7 +91,7 @@ class Race:
         for pilot, score in scores.items():
             if score <= PROMISING * best and pilot not in self._followed:
                 self._follow(pilot)
-        options = []
+        options: list[tuple[float, int, Pilot]] = []
         for pilot in self.pilots:
             if pilot.exhausted or pilot.settled or pilot.next_work > allowance:
                 continue

@@ -60,14 +60,14 @@ class Temper:
 
     def run(self, walk: Walk) -> None:
         population = walk.population
-        for before, level in pairwise([self.start, *self.levels]):
+        for stage, (before, level) in enumerate(pairwise([self.start, *self.levels])):
             population.measure(self.chain.target, level.first, level.stop)
             population.weigh(*increment(before, level))
             population.resample()
             walk.end_stage()
             if not walk.alive:
                 return
-            population.move(self.chain, settled(level), self.moves)
+            population.move(self.chain, settled(level), self.moves, stage * self.moves)
 
 
 def increment(before: Level, level: Level) -> tuple[float, float]:
@@ -127,7 +127,7 @@ def find_path(chain: Chain, groups: Sequence[tuple[int, int]], moves: int, popul
             if variance < math.inf:  # otherwise keep the particles, which can still shape the rest of the path
                 population.weigh(*increment(*levels[-2:]))
                 population.resample(limit=0.0)
-            population.move(chain, settled(levels[-1]), moves)
+            population.move(chain, settled(levels[-1]), moves, (len(lengths) - 1) * moves)
     return Path(tuple(levels[1:]), tuple(lengths))
 
 
@@ -228,7 +228,7 @@ class AddConstraints(Tempering):
     """A factor too tight to switch on at once gets several stages."""
 
     reduction = "add_constraints"
-    SWEEPS = 0.5  # between stages, at effort 1
+    SWEEPS = 6  # over the whole path, at effort 1
 
     @cached_property
     def path(self) -> Path:
@@ -236,12 +236,8 @@ class AddConstraints(Tempering):
         return self._find_path(groups, self._moves(1))
 
     def _moves(self, effort: float) -> int:
-        sweeps = self.SWEEPS * effort
-        return (
-            math.ceil(sweeps * self.chain.sweep)
-            if self.chain.proposal.scan == "random"
-            else math.ceil(sweeps) * self.chain.sweep
-        )
+        sweeps = effort * min(0.5, self.SWEEPS / max(1, self.context.target.full.stop))
+        return math.ceil(sweeps * self.chain.sweep)
 
     @property
     def first_work(self) -> tuple[float, float]:
