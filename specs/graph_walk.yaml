@@ -1,5 +1,5 @@
-# The state is one vertex, and a move steps to a random neighbour. Weighted by degree, every step is accepted, so this is
-# the simple random walk. The bridge between the two cliques slows it down.
+# The state is one vertex, and a move steps to a random neighbour. Weighted by degree, every step is accepted, so this
+# is the simple random walk. The bridge between the two cliques slows it down.
 # Try:  tallywalk diagnose specs/graph_walk.yaml --plot walk.png
 name: Random walk on a barbell
 params:

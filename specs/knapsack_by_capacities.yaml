@@ -1,5 +1,5 @@
-# The classic construction for the knapsack, in full. The capacity climbs through the sums of the lightest items, so each
-# stage holds at least 1 / (n + 1) of the next one's packings. The lazy bit-flip chain measures each share.
+# The classic construction for the knapsack, in full. The capacity climbs through the sums of the lightest items, so
+# each stage holds at least 1 / (n + 1) of the next one's packings. The lazy bit-flip chain measures each share.
 name: Knapsack packings, a capacity at a time
 params:
   sizes: [4, 17, 9, 2, 13, 6, 11, 1, 15, 8]

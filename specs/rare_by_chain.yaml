@@ -1,11 +1,12 @@
-# The set that rare_by_guessing.yaml cannot find. The bit-flip chain gets there as the constraint tightens by degrees.
+# The set that rare_by_guessing.yaml cannot find. A chain that redraws one item at a time gets there as the constraint
+# tightens by degrees.
 name: Small subsets, by a chain
 problem: knapsack
 params:
   weights: "[1] * 600"
   capacity: 200
 proposal:
-  chain: metropolis
+  chain: gibbs
   moves:
     - resample: x[i] for i in range(len(weights))
 reduction: anneal

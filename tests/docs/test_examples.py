@@ -48,7 +48,8 @@ def empty_folder(tmp_path, monkeypatch):
 
 
 def furnish(page):
-    """The files that a page's examples may name: small data files, and the gallery's specs that it mentions."""
+    """The files that a page's examples may name: the starter spec, small data files, and specs of the gallery."""
+    run_here("tallywalk new grid.yaml")
     for name, content in DATA_FILES.items():
         Path(name).write_bytes(content)
     shutil.copytree(ROOT / "specs/data", "specs/data")

@@ -37,5 +37,5 @@ def test_the_graph_walk_is_the_lazy_simple_random_walk():
 
 
 def test_the_shuffle_mixes_only_if_it_rests():
-    assert load("card_shuffle").diagnose().to_json()["mixing_time"] > 0
-    assert load("card_shuffle", rest=0).diagnose().to_json()["period"] == 2
+    assert load("card_shuffle", cards=4).diagnose().to_json()["mixing_time"] > 0
+    assert load("card_shuffle", cards=4, rest=0).diagnose().to_json()["period"] == 2

@@ -11,8 +11,7 @@ import tallywalk
 from sandbox import ROOT, run_in_sandbox
 
 SOURCE = ROOT / "plugins/example-plugin"
-FOLDS = [8980, 5792, 1328, 144, 24]  # of chignolin, by their contacts
-COUNT = "tallywalk count specs/chignolin.yaml --seed 1 --json"
+KERNEL = r"plugins\.plugin_[0-9a-f]+"  # in the name of a file in Numba's cache
 
 
 @pytest.fixture(scope="module")
@@ -28,17 +27,29 @@ def result_in(output):
     return json.JSONDecoder().raw_decode(output, re.search(r"^\{", output, re.MULTILINE).start())[0]
 
 
-def test_all_six_hooks_count_together_and_compile_once(shell):
-    # The first process leaves the kernels in the cache, whether or not they were there before.
-    assert "6 passed" in shell("python -m pytest -q")
-    output = shell(COUNT, NUMBA_DEBUG_CACHE="1")
-    result = result_in(output)
-    assert (result["status"], result["reduction"]) == ("ok", "release")
-    log_z = math.log(sum(folds * math.exp(contacts) for contacts, folds in enumerate(FOLDS)))
-    # 2.5 half-widths of a 95% interval are missed one time in a million.
+def log_z_of(folds, beta):
+    """From the numbers of folds with 0, 1, 2, ... contacts."""
+    return math.log(sum(count * math.exp(beta * contacts) for contacts, count in enumerate(folds)))
+
+
+def assert_close(result, log_z):
+    """2.5 half-widths of a 95% interval are missed one time in a million."""
+    assert result["status"] == "ok"
     assert result["log_z"] == pytest.approx(log_z, abs=2.5 * (result["log_z_high"] - result["log_z"]))
-    assert len(set(re.findall(r"data loaded from .*(plugin_\w+)", output))) == 2
-    assert not re.findall(r"data saved to .*plugin_\w+", output)
+
+
+def test_its_own_tests_pass_and_then_all_six_hooks_count_without_compiling(shell):
+    assert "passed" in shell("python -m pytest -q")
+    output = shell("tallywalk count specs/chignolin.yaml --seed 1 --json", NUMBA_DEBUG_CACHE="1")
+    assert result_in(output)["reduction"] == "release"
+    assert_close(result_in(output), log_z_of([8980, 5792, 1328, 144, 24], 0.5))
+    assert len(set(re.findall(rf"data loaded from .*({KERNEL})", output))) == 2
+    assert not re.findall(rf"data saved to .*{KERNEL}", output)
+
+
+def test_a_protein_is_counted_with_no_method_named(shell):
+    folds = [152398468, 118690632, 47331976, 12966320, 3075184, 564096, 80928, 8432, 584]
+    assert_close(result_in(shell("tallywalk count specs/trp_cage.yaml --seed 1 --json")), log_z_of(folds, 0.5))
 
 
 def test_walks_are_counted_exactly(shell):

@@ -1,4 +1,4 @@
-"""The reduction `release`: pull the chain out nearly straight, then let it go by degrees.
+"""The reduction `release`: pull the chain taut, then let it go by degrees.
 
 Under a force f, a step has the weight exp(-f * (1 - e)), where e is how far east it goes. The first stage has a strong
 force and nothing else, so its steps are independent. Such a taut walk seldom collides, which makes it cheap to switch
@@ -24,8 +24,8 @@ def stages(model: Model, options: Mapping[str, Any]) -> list[Model]:
     count = options.get("forces", math.ceil(2 * math.sqrt(len(steps))))
     if set(options) - {"forces"} or not isinstance(count, int) or not 1 <= count <= MOST_FORCES:
         raise SpecError(f"the only option is `forces`, a whole number from 1 to {MOST_FORCES}")
-    # Even steps in exp(-f / 2) keep neighbouring stages about equally far apart.
-    forces = [-2 * math.log(k / (count + 1)) for k in range(1, count + 1)]
+    strongest = math.log(2 * math.sqrt(len(steps)))  # about one collision is then left
+    forces = np.linspace(strongest, 0, count, endpoint=False)
     pulls = [Tables.of(([step], -force * LAG) for step in steps) for force in forces]
     return [Model(model.sizes, pulls[0]), *(replace(model, tables=model.tables + pull) for pull in pulls)]
 

@@ -2,10 +2,10 @@ import itertools
 import math
 
 import pytest
+from tallywalk_polymers.sequences import hp_pattern, read_fasta
 
 import tallywalk
 from tallywalk.testing import check_move, check_problem, check_reduction
-from tallywalk_polymers.sequences import hp_pattern, read_fasta
 
 PATTERN, BETA = "HPHHPH", 0.8
 
