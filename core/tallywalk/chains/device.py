@@ -39,6 +39,10 @@ class Device:
     def store(self, array: Array, values: Array) -> None:
         array[...] = values
 
+    def add(self, array: Array, values: Array) -> None:
+        """Add to `array[tile, row, lane]`. `values` has the same three axes, or length 1 in some."""
+        array += values
+
     def run(self, kernel: Callable[..., None], *arguments: Any) -> None:
         kernel(*arguments)
 

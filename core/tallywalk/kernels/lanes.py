@@ -28,8 +28,47 @@ def tiles(count: int) -> range:
 
 @inlined
 def replicas(count: int) -> range:
-    """The replicas that this thread serves, in work that is serial within each."""
+    """The replicas that this thread serves. A team of threads works on each, and here a team is one thread."""
     return range(count)
+
+
+@inlined
+def dealt(count: int) -> range:
+    """This thread's items, where the team takes them in turn."""
+    return range(count)
+
+
+@inlined
+def portion(count: int) -> range:
+    """This thread's items, where each of the team takes one run of them, in order."""
+    return range(count)
+
+
+@inlined
+def leads() -> bool:
+    """True for one thread of the team."""
+    return True
+
+
+@inlined
+def wait_for_team() -> None:
+    """What any of the team wrote before this, all can read after it. The next three wait too."""
+
+
+@inlined
+def team_largest(value: float) -> float:
+    return value
+
+
+@inlined
+def team_sum(value: float) -> float:
+    return value
+
+
+@inlined
+def team_sum_before(value: int) -> int:
+    """Over the threads with earlier portions. It is 0 here, so the compiler drops the work of finding `value`."""
+    return 0
 
 
 @inlined

@@ -4,7 +4,22 @@ import math
 
 from tallywalk.jit import kernel, shared
 from tallywalk.kernels.arithmetic import draw_key, exp32, key_uniform, larger
-from tallywalk.kernels.lanes import LANES, f32, f64, lanes, replicas, tiles, u64
+from tallywalk.kernels.lanes import (
+    LANES,
+    dealt,
+    f32,
+    f64,
+    lanes,
+    leads,
+    portion,
+    replicas,
+    team_largest,
+    team_sum,
+    team_sum_before,
+    tiles,
+    u64,
+    wait_for_team,
+)
 from tallywalk.kernels.layout import HARD
 from tallywalk.model.factors import Array
 
@@ -12,6 +27,7 @@ from tallywalk.model.factors import Array
 # relative variances of the weights at its resamplings, that of the weights now, and whether rows need copying.
 BANKED, LOG_Z, SPENT_VARIANCE, VARIANCE, RESAMPLED = range(5)
 VARIANCE_LIMIT = 0.33  # resample when the effective population falls below three quarters
+COPY = 2**32  # shares of a copy are whole numbers out of this, so that their sums are exact in any order
 
 
 @shared
@@ -20,55 +36,77 @@ def survey(log_weights: Array, weights: Array, account: Array) -> float:
     count = len(log_weights)
     # Four running values hide the latency of each addition.
     a = b = c = d = log_weights[0]
-    for k in range(count // 4):
+    for k in dealt(count // 4):
         a, b = larger(a, log_weights[4 * k]), larger(b, log_weights[4 * k + 1])
         c, d = larger(c, log_weights[4 * k + 2]), larger(d, log_weights[4 * k + 3])
-    peak = larger(larger(a, b), larger(c, d))
+    peak = team_largest(larger(larger(a, b), larger(c, d)))
     if peak < HARD / 2:
-        account[BANKED], account[LOG_Z], account[VARIANCE] = -math.inf, -math.inf, 0.0
+        if leads():
+            account[BANKED], account[LOG_Z], account[VARIANCE] = -math.inf, -math.inf, 0.0
         return 0.0
-    for k in range(count):
+    for k in dealt(count):
         weights[k] = exp32(f32(log_weights[k] - peak))
+    wait_for_team()
     total = squares = 0.0
-    for k in range(count // 4):
+    for k in dealt(count // 4):
         p, q, r, s = weights[4 * k], weights[4 * k + 1], weights[4 * k + 2], weights[4 * k + 3]
         total += (f64(p) + f64(q)) + (f64(r) + f64(s))
         squares += (p * p + q * q) + (r * r + s * s)
-    account[LOG_Z] = account[BANKED] + peak + math.log(total / count)
-    account[VARIANCE] = count * squares / total**2 - 1
+    total, squares = team_sum(total), team_sum(squares)
+    if leads():
+        account[LOG_Z] = account[BANKED] + peak + math.log(total / count)
+        account[VARIANCE] = count * squares / total**2 - 1
     return total
 
 
 @kernel
 def choose_parents(
-    log_weights: Array, weights: Array, accounts: Array, limit: float, seed: int, parents: Array
+    log_weights: Array, weights: Array, accounts: Array, limit: float, seed: int, parents: Array, donors: Array
 ) -> None:
     """Resample each replica whose weights' relative variance passes `limit`. Arrays are [replica, particle].
 
-    A particle's expected number of copies is proportional to its weight. Updates all four arrays.
+    A particle's expected number of copies is proportional to its weight. Updates every array; `donors` is scratch.
     """
     for replica in replicas(len(accounts)):
-        account, own, shares = accounts[replica], parents[replica], weights[replica]
-        total, count = survey(log_weights[replica], shares, account), len(own)
-        account[RESAMPLED] = total > 0 and account[VARIANCE] > limit
-        if not account[RESAMPLED]:
-            continue
-        account[BANKED], account[SPENT_VARIANCE] = account[LOG_Z], account[SPENT_VARIANCE] + account[VARIANCE]
-        account[VARIANCE] = 0.0
-        running, scale, placed, best = key_uniform(draw_key(seed, replica)), count / total, 0, 0
-        for k in range(count):
-            running += shares[k] * scale
-            copies = min(int(running), count) - placed
-            own[k], shares[k], log_weights[replica, k] = k, copies, 0.0
-            placed, best = placed + copies, (k if copies else best)
-        shares[best] += count - placed  # rounding may leave one place
-        donor = 0
-        for k in range(count):
-            if shares[k] == 0:
-                while shares[donor] < 2:
-                    donor += 1
-                own[k] = donor
-                shares[donor] -= 1
+        account, shares = accounts[replica], weights[replica]
+        total = survey(log_weights[replica], shares, account)
+        if leads():
+            account[RESAMPLED] = total > 0 and account[VARIANCE] > limit
+            if account[RESAMPLED]:
+                account[SPENT_VARIANCE] += account[VARIANCE]
+                account[BANKED], account[VARIANCE] = account[LOG_Z], 0.0
+        wait_for_team()
+        if account[RESAMPLED]:
+            _fill_vacancies(shares, total, key_uniform(draw_key(seed, replica)), parents[replica], donors[replica])
+            for k in dealt(len(shares)):
+                log_weights[replica, k] = 0.0
+
+
+@shared
+def _fill_vacancies(shares: Array, total: float, uniform: float, parents: Array, donors: Array) -> None:
+    """The n-th particle to get no copy takes the n-th spare copy. `shares` ends as the numbers of copies."""
+    count, mine = len(shares), portion(len(shares))
+    scale, mass = count * (COPY + 2.0) / total, 0  # the 2 outweighs rounding down, so that every place is filled
+    for k in mine:
+        mass += int(f64(shares[k]) * scale)
+    running = int(uniform * COPY) + team_sum_before(mass)
+    placed, vacant = min(running // COPY, count), 0
+    excess = placed - mine.start  # spare copies less vacancies, in earlier portions
+    for k in mine:
+        running += int(f64(shares[k]) * scale)
+        copies = min(running // COPY, count) - placed
+        shares[k], placed, vacant = copies, placed + copies, vacant + int(copies == 0)
+    vacancy = team_sum_before(vacant)
+    spare = vacancy + excess
+    for k in mine:
+        for _ in range(1, int(shares[k])):
+            donors[spare] = k
+            spare += 1
+    wait_for_team()
+    for k in mine:
+        donor, empty = int(donors[vacancy]), shares[k] == 0
+        parents[k] = donor if empty else k
+        vacancy += int(empty)
 
 
 @kernel

@@ -44,7 +44,7 @@ class Join:
         walk.trace.append(np.full(population.replicas, plan.log_constant))
         if self.checked:
             population.fill(UNSET)
-        trace = population.device.zeros((last, population.replicas), np.float64)
+        trace = np.zeros((last, population.replicas))
         stride = 1 if self.checked else max(1, int(population.device.slice_work * last / (plan.work * population.size)))
         ancestors, mark = population.own_ancestors(len(self.epochs) - 1), 0
         for number, epoch in enumerate(self.epochs):
@@ -52,7 +52,7 @@ class Join:
             while mark < epoch.end:
                 stop = min(mark + stride, epoch.end, *(pause for pause in self.chains if pause > mark))
                 start, mark = mark, population.join(plan.joining, self.marks, mark, stop, trace)
-                walk.trace += list(population.device.fetch(trace)[start : mark - 1])
+                walk.trace += list(trace[start : mark - 1])
                 self._interlude(walk, mark, epoch.touched)
                 population.inherit(ancestors, np.arange(number))
                 if not walk.alive:
