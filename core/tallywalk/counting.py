@@ -53,7 +53,7 @@ def open_job(spec: Spec, grounded: Grounded, options: CountOptions, clock: Clock
         registry().reductions.require(reduction)
     proposal = replace(grounded.proposal, chain=options.chain or grounded.proposal.chain)  # type: ignore[arg-type]
     orders = (grounded.variable_order, grounded.factor_order) if reduction == spec.reduction.kind else (None, None)
-    keep_states, device = bool(grounded.observables), _device(options.device)
+    keep_states, device = bool(grounded.observables), _device(options, grounded)
     context = Context(grounded.model, chosen_seed(options.seed), clock, proposal, device, keep_states, *orders)
     epsilon, delta = options.epsilon or spec.epsilon or EPSILON, options.delta or spec.delta or DELTA
     with _runner(options, clock) as runner:
@@ -84,13 +84,17 @@ def _estimator(job: Job, options: CountOptions) -> Callable[[Job], Result]:
     return count_forward
 
 
-def _device(name: str) -> Device:
-    return CPU
+def _device(options: CountOptions, grounded: Grounded) -> Device:
+    if options.device == "cpu":
+        return CPU
+    from tallywalk.cuda import open_gpu
+
+    return open_gpu(options, grounded.model, grounded.proposal)
 
 
 @contextmanager
 def _runner(options: CountOptions, clock: Clock) -> Iterator[Runner]:
-    jobs = options.jobs or available_cores()
+    jobs = (options.jobs or available_cores()) if options.device == "cpu" else 1  # one population fills a GPU
     if options.scheduler is None:
         yield Runner(clock, jobs)
         return
