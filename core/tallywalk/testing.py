@@ -70,11 +70,8 @@ def check_problem(problem: Problem, weight: Callable[..., float] | None = None) 
     """
     model = problem.model
     states, log_weights = _weigh_everything(model)
-    for state, log_weight in zip(states, log_weights.tolist()) if weight else ():
-        families = {name: dict(pairs) for name, pairs in model.describe(state).items()}
-        expected = weight(**{name: values.get(None, values) for name, values in families.items()})
-        if not math.isclose(math.log(expected) if expected else -math.inf, log_weight, abs_tol=EXACT_ROUNDING):
-            raise AssertionError(f"{_shown(model, state)} has ln weight {log_weight:.9g}, not that of {expected!r}")
+    if weight is not None:
+        _check_weights(model, states, log_weights, weight)
     log_z = float(np.logaddexp.reduce(log_weights))
     _check_result("exact", problem.exact(), log_z)
     for reduction in dict.fromkeys((problem.spec.reduction.kind or "auto", "add_variables", "anneal")):
@@ -154,6 +151,14 @@ def _weigh_everything(model: Model) -> tuple[Array, Array]:
         raise ValueError(f"brute force needs a problem with at most {MOST_ASSIGNMENTS:,} assignments")
     states = product_states(model)
     return states, model.log_weights(states)
+
+
+def _check_weights(model: Model, states: Array, log_weights: Array, weight: Callable[..., float]) -> None:
+    for state, log_weight in zip(states, log_weights.tolist()):
+        families = {name: dict(pairs) for name, pairs in model.describe(state).items()}
+        expected = weight(**{name: values.get(None, values) for name, values in families.items()})
+        if not math.isclose(math.log(expected) if expected else -math.inf, log_weight, abs_tol=EXACT_ROUNDING):
+            raise AssertionError(f"{_shown(model, state)} has ln weight {log_weight:.9g}, not that of {expected!r}")
 
 
 def _check_count(problem: Problem, reduction: str, log_z: float) -> None:

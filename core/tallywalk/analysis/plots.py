@@ -184,12 +184,13 @@ def _draw_states(axes: Axes, diagnosis: ListedDiagnosis) -> None:
         axes.plot(*zip(places[one], places[other]), color=GREY, alpha=0.5, linewidth=width, zorder=1)
     colours = matplotlib.colormaps["Set3"]((4 + diagnosis.classes) % 12)
     sizes = min(1100, 9000 / count) * (0.05 + 0.95 * law / law.max())
-    axes.scatter(*np.array([places[state] for state in range(count)]).T, sizes, colours, edgecolors=GREY, zorder=2)
+    xs, ys = np.array([places[state] for state in range(count)]).T
+    axes.scatter(xs, ys, s=sizes, c=colours, edgecolors=GREY, zorder=2)
     halo: list[AbstractPathEffect] = [withStroke(linewidth=2, foreground="white")] * bool(law.min() < law.max() / 2)
     labels = [_label(state) for state in diagnosis.states]
     for state, label in enumerate(labels if max(map(len, labels)) <= 12 else map(str, range(count))):
         axes.text(
-            *places[state], label, ha="center", va="center", fontsize=8 if count <= 16 else 6.5, path_effects=halo
+            xs[state], ys[state], label, ha="center", va="center", fontsize=8 if count <= 16 else 6.5, path_effects=halo
         )
     axes.set_title("States (area: target chance; colour: class) and steps")
     axes.margins(0.12)
