@@ -8,7 +8,7 @@ from tallywalk.estimators.job import Job
 from tallywalk.estimators.observables import Observables
 from tallywalk.estimators.particles import ParticleEstimator
 from tallywalk.estimators.shortcuts import Shortcuts, Solved, exact_result
-from tallywalk.exact import Exact
+from tallywalk.exact import Exact, count_exactly
 from tallywalk.reductions.context import Context, generator
 from tallywalk.result import Result, Stage
 from tallywalk.structure.simplify import components
@@ -16,23 +16,26 @@ from tallywalk.structure.simplify import components
 
 def count_forward(job: Job) -> Result:
     context = job.context
-    plain = not context.model.variable_count or context.model.log_constant == -math.inf
-    if plain or not job.names_method:
-        result = _exactly(context)
-    else:
-        result = _exactly(context) if context.lifted.log_constant == -math.inf else None
+    if not context.model.variable_count or context.lifted.log_constant == -math.inf:
+        return _with_nothing_to_sample(job)
+    result = None if job.names_method else _exactly(context)
     if result is None and not job.names_method and not job.observables:
         return _count_parts(job)
     result = result or _estimate(job, context, job.epsilon, job.observables)
-    if result.guarantee == "exact" and job.observables and result.log_z != -math.inf and not plain:
-        sampled = ParticleEstimator(
-            context, job.runner, job.reduction, job.epsilon, job.delta, job.observables
-        ).estimate()
-        notes = () if sampled.status == "ok" else (f"The observables are missing: {sampled.reason}.",)
-        result = replace(result, observables={} if notes else sampled.observables, notes=notes, steps=sampled.steps)
-    if plain:  # the named method had nothing to do
-        result = replace(result, chain=context.proposal.chain, reduction=job.reduction if job.names_method else None)
-    return result
+    if result.guarantee != "exact" or not job.observables or result.log_z == -math.inf:
+        return result
+    sampled = ParticleEstimator(context, job.runner, job.reduction, job.epsilon, job.delta, job.observables).estimate()
+    if sampled.status != "ok":
+        return replace(result, notes=(f"The observables are missing: {sampled.reason}.",))
+    return replace(result, observables=sampled.observables, steps=sampled.steps)
+
+
+def _with_nothing_to_sample(job: Job) -> Result:
+    """There are no variables, or propagation leaves one without a value."""
+    context, empty = job.context, Exact(-math.inf, "0", "propagation", 0.0)
+    exact = None if context.model.variable_count else count_exactly(context.model, math.inf, context.clock)
+    reduction = job.reduction if job.names_method else None
+    return replace(exact_result(exact or empty), chain=context.proposal.chain, reduction=reduction)
 
 
 def _exactly(context: Context) -> Result | None:

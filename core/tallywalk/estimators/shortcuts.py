@@ -8,7 +8,7 @@ from tallywalk.reductions.context import Context, generator
 from tallywalk.result import Result, Stage
 
 FIRST_BUDGET = 2e7
-SAMPLING_SHARE = 0.15  # of the cost of sampling, which an exact count may use up in trying
+SAMPLING_SHARE = 0.2  # of the cost of sampling, which an exact count may use up in trying
 
 
 class Solved(Exception):
@@ -39,7 +39,7 @@ class Shortcuts:
             if search.exhausted:
                 raise Solved(Exact(-math.inf, "0", "a search that left no state untried", budget))
             self._budget = budget if search.state is None else math.inf
-        elif (exact := count_exactly(context.model, budget, context.clock)) and "floating point" not in exact.method:
+        elif (exact := count_exactly(context.model, budget, context.clock)) and not exact.lacks_digits:
             raise Solved(exact)
 
     def __call__(self, race: Race) -> None:

@@ -37,6 +37,7 @@ class Exact:
     digits: str | None
     method: str
     work: float
+    lacks_digits: bool = False  # Z is whole, but the budget did not stretch to every digit
 
 
 def count_exactly(model: Model, budget: float, clock: Clock) -> Exact | None:
@@ -60,7 +61,7 @@ def count_exactly(model: Model, budget: float, clock: Clock) -> Exact | None:
     if len(integers) == len(counts):
         digits = account.attempt(budget, write_digits)
         method += "" if digits else " (in floating point: every digit would cost too much)"
-    return Exact(log_z, digits, method, account.spent)
+    return Exact(log_z, digits, method, account.spent, digits is None and len(integers) == len(counts))
 
 
 def estimate_work(model: Model) -> float:
