@@ -1,7 +1,7 @@
 """The GPU as a Device. A population lives in its memory, and a launch returns without waiting for the result."""
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from threading import Lock
 from typing import Any
 
@@ -20,6 +20,7 @@ from tallywalk.kernels.resample import LOG_Z, VARIANCE, VARIANCE_LIMIT, survey
 from tallywalk.model.factors import Array
 
 MEMORY_SHARE = 1 / 8  # for one population. Pilots, tables and buffers that are not yet freed need room too.
+_compiled: dict[Hashable, Any] = {}
 _launching = Lock()  # the simulator runs one kernel at a time
 
 
@@ -59,7 +60,10 @@ class CudaDevice(Device):
 
     def run(self, kernel: Callable[..., None], *arguments: Any) -> None:
         with _launching:
-            cuda_kernel(kernel)[self.blocks, LANES, 0, SHARED_BYTES](*map(self._placed, arguments))
+            placed = tuple(map(self._placed, arguments))
+            if (key := (kernel, _kind(placed))) not in _compiled:
+                _compiled[key] = cuda_kernel(kernel, placed)
+            _compiled[key][self.blocks, LANES, 0, SHARED_BYTES](*placed)
 
     def join(self, *arguments: Any) -> int:
         """Blocks cannot wait for each other, so each mark is a launch, and the host reads whether to go on."""
@@ -86,6 +90,13 @@ class CudaDevice(Device):
         if isinstance(argument, tuple):
             return type(argument)(*map(self._placed, argument))
         return argument
+
+
+def _kind(argument: Any) -> Hashable:
+    """Arguments of one kind have one Numba type, which is slow to find. Every array here is contiguous."""
+    if isinstance(argument, tuple):
+        return type(argument), *map(_kind, argument)
+    return (argument.dtype, argument.ndim) if hasattr(argument, "dtype") else type(argument)
 
 
 def _add(array: Array, values: Array) -> None:

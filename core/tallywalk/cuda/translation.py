@@ -7,7 +7,7 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from numba import cuda
+from numba import cuda, typeof
 
 from tallywalk import kernels
 from tallywalk.cuda import lanes
@@ -23,14 +23,13 @@ _PRIMITIVES = {
 }
 
 
-@cache
-def cuda_kernel(kernel: Callable[..., None]) -> Any:
-    """Compiled on its first launch, and cached on disk."""
+def cuda_kernel(kernel: Callable[..., None], arguments: tuple[Any, ...]) -> Any:
+    """Compiled for arguments like these, and cached on disk. With its types fixed, a launch is far quicker."""
     function = rebound(kernel)
     if lanes.SIMULATED:
         return lanes.simulated_kernel(function)
     function.__qualname__ = f"{function.__name__}_cuda_{_sources_hash()}"
-    return cuda.jit(function, cache=True, launch_bounds=BOUNDS)
+    return cuda.jit(tuple(map(typeof, arguments)), cache=True, launch_bounds=BOUNDS)(function)
 
 
 def rebound(kernel: Callable[..., Any]) -> FunctionType:
