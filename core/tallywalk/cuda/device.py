@@ -92,7 +92,7 @@ class CudaDevice(Device):
         return argument
 
 
-def _kind(argument: Any) -> Hashable:
+def _kind(argument: Any) -> Any:
     """Arguments of one kind have one Numba type, which is slow to find. Every array here is contiguous."""
     if isinstance(argument, tuple):
         return type(argument), *map(_kind, argument)

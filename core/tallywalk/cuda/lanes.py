@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+import numba.cuda
 import numpy as np
-from numba import config, cuda
+from numba import config
 
 from tallywalk.kernels.lanes import LANE_STEP, LANES
 
+cuda: Any = numba.cuda  # its annotations describe the compiler's view, not a kernel's
 SIMULATED = bool(vars(config)["ENABLE_CUDASIM"])
 SHARED_BYTES = 2 * LANES * 8  # two rows for `_scan`
 FLOAT64, INT64 = np.dtype(np.float64), np.dtype(np.int64)

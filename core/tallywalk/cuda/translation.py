@@ -7,7 +7,7 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from numba import cuda, typeof
+from numba import typeof
 
 from tallywalk import kernels
 from tallywalk.cuda import lanes
@@ -29,7 +29,7 @@ def cuda_kernel(kernel: Callable[..., None], arguments: tuple[Any, ...]) -> Any:
     if lanes.SIMULATED:
         return lanes.simulated_kernel(function)
     function.__qualname__ = f"{function.__name__}_cuda_{_sources_hash()}"
-    return cuda.jit(tuple(map(typeof, arguments)), cache=True, launch_bounds=BOUNDS)(function)
+    return lanes.cuda.jit(tuple(map(typeof, arguments)), cache=True, launch_bounds=BOUNDS)(function)
 
 
 def rebound(kernel: Callable[..., Any]) -> FunctionType:
