@@ -12,7 +12,7 @@ import tallywalk
 from random_models import all_states, random_model
 from spec_files import load
 from tallywalk import Inconclusive, SpecError
-from tallywalk.analysis import mixing
+from tallywalk.analysis import mixing, sampled_diagnosis
 from tallywalk.analysis.conductance import exact_conductance
 from tallywalk.analysis.listed_diagnosis import diagnose_listed
 from tallywalk.analysis.listing import list_states
@@ -187,3 +187,14 @@ def test_bad_requests():
             problem.diagnose(**options)
     with pytest.raises(Inconclusive, match="Z = 0"):
         tallywalk.problem("colorings", graph="cycle_graph(3)", q=2).diagnose()
+
+
+def test_a_plugin_move_alone_runs_in_one_tile_and_short_runs_do_not_condemn_it(monkeypatch):
+    cold = "problem: potts\nparams: {graph: cycle_graph(40), q: 2, beta: 4}\nproposal: {moves: [swendsen_wang]}"
+    monkeypatch.setattr(sampled_diagnosis, "SETTLED_SAMPLES", math.inf)
+    monkeypatch.setattr(sampled_diagnosis, "MOST_WORK", 3e8)  # less than 128 sweeps of a tile for each run
+    found = diagnose(cold)
+    assert found.sweeps > 256 and found.mixes and found.brief
+    assert len(np.unique(found.traces["the log weight"], axis=0)) == sampled_diagnosis.CHAINS
+    apart = replace(found, quantities={name: each._replace(r_hat=2.0) for name, each in found.quantities.items()})
+    assert "too slow to judge" in apart.verdict and "fails to mix" in replace(apart, brief=False).verdict

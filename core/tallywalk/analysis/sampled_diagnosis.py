@@ -21,6 +21,7 @@ from tallywalk.errors import Inconclusive
 from tallywalk.estimators.job import Job
 from tallywalk.kernels.lanes import LANES
 from tallywalk.model.factors import Array
+from tallywalk.model.proposal import PluginMove
 from tallywalk.reductions.context import Context, generator
 from tallywalk.wording import counted, table
 
@@ -47,6 +48,7 @@ class SampledDiagnosis(Diagnosis):
     traces: dict[str, Array]  # [chain, sweep]
     sweeps: int
     sweep_steps: int
+    brief: bool  # whether they ended before a plugin's move that changes few variables could be expected to mix
     coupling_time: int | None  # by which every pair of starts, driven by the same random numbers, had met
     cycles: bool  # whether it shows signs of a period
     seed: int
@@ -79,7 +81,7 @@ class SampledDiagnosis(Diagnosis):
             return f"Nothing that was watched has changed {after}, so the chain shows no sign of mixing."
         if self.r_hat > AGREED_R_HAT:
             name = max(self.quantities, key=lambda name: self.quantities[name].r_hat)
-            finding = "fails to mix" if self.r_hat > FAILED_R_HAT else "is too slow to judge"
+            finding = "fails to mix" if self.r_hat > FAILED_R_HAT and not self.brief else "is too slow to judge"
             return (
                 f"The chain {finding}: {after}, runs from different starts still disagree on {name} "
                 f"(R-hat {self.r_hat:.3g}). Do not trust averages along it."
@@ -131,7 +133,10 @@ def diagnose_sampled(job: Job, chain: Chain, first: Array, tv: float, why: str) 
     starts = dispersed_states(context, job.runner, first, CHAINS)
     rng = generator(context.seed, "diagnose")
     quantities = _quantities(job, starts, rng)
-    population = population_at(chain.target, np.repeat(starts, LANES, axis=0), CHAINS, rng, context.clock)
+    # The lanes of a tile share the choice of move, and no more. A plugin's move draws all else lane by lane.
+    is_whole = all(isinstance(move, PluginMove) for move in chain.proposal.moves or ())
+    lanes = np.tile(starts, (LANES // CHAINS, 1)) if is_whole else np.repeat(starts, LANES, axis=0)
+    population = population_at(chain.target, lanes, len(lanes) // LANES, rng, context.clock)
     sweep_work = population.size * max(1, chain.sweep) * chain.work
     series = _record(population, chain, quantities, FIRST_SWEEPS)
     while True:
@@ -150,7 +155,8 @@ def diagnose_sampled(job: Job, chain: Chain, first: Array, tv: float, why: str) 
         traces=dict(zip(quantities, series)),
         sweeps=sweeps,
         sweep_steps=max(1, chain.sweep) // moves_in_step(chain),
-        coupling_time=_coupling_time(context, chain, starts, sweeps),
+        brief=is_whole and sweeps < min(MOST_SWEEPS, FIRST_SWEEPS * context.model.variable_count),
+        coupling_time=_coupling_time(context, chain, starts, sweeps // 4 if is_whole else sweeps),
         cycles=(swings and chain.proposal.scan == "systematic") or _never_holds(population, chain),
         seed=context.seed,
     )
@@ -184,10 +190,17 @@ def _record(population: Population, chain: Chain, quantities: Quantities, sweeps
         visited = []
         for _ in range(min(at_once, sweeps - first)):
             population.move(chain, chain.target.full, chain.sweep)
-            visited.append(first_lanes(population))
+            visited.append(_runs(population))
         states = np.concatenate(visited)
         parts.append([quantity(states).reshape(-1, CHAINS).T for quantity in quantities.values()])
     return np.concatenate(parts, axis=2)
+
+
+def _runs(population: Population) -> Array:
+    """[chain, variable]: the first lane of each tile, or the first lanes of the only one."""
+    if population.size > LANES:
+        return first_lanes(population)
+    return population.particles.x[0, : population.shape.rows, :CHAINS].T.copy()
 
 
 def _coupling_time(context: Context, chain: Chain, starts: Array, sweeps: int) -> int | None:
