@@ -61,6 +61,7 @@ class Result:
     notes: tuple[str, ...] = ()
     observables: dict[str, Average] = field(default_factory=dict)
     curve: tuple[CurvePoint, ...] | None = None
+    curve_param: str | None = None
     stages: tuple[Stage, ...] = ()
     checks: tuple[Check, ...] = ()
     epsilon: float | None = None

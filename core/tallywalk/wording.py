@@ -19,7 +19,7 @@ def describe(result: Result) -> str:
     blocks = [
         _answer(result, level) if result.status == "ok" else _inconclusive(result, level),
         _observables(result.observables, level),
-        _curve(result.curve or ()),
+        _curve(result.curve or (), result.curve_param or "value"),
         [*(f"Note: {note}" for note in result.notes), _what_ran(result)],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
@@ -98,12 +98,15 @@ def _observables(observables: dict[str, Average], level: str) -> list[str]:
     return table([("observable", "mean", f"{level} interval", "variance"), *rows]) if rows else []
 
 
-def _curve(curve: Sequence[CurvePoint]) -> list[str]:
+def _curve(curve: Sequence[CurvePoint], param: str) -> list[str]:
     names = list(dict.fromkeys(name for point in curve for name in point.observables))
-    header = ["value", "ln Z", "low", "high", *(f"{what} {name}" for name in names for what in ("mean", "variance of"))]
+    header = [param, "ln Z", "low", "high", *(f"{what} {name}" for name in names for what in ("mean", "variance of"))]
     rows = []
     for point in curve:
-        row = [_shown(point.value), *(_shown(each, ".4f") for each in (point.log_z, point.log_z_low, point.log_z_high))]
+        row = [
+            _shown(point.value),
+            *(_shown(each, "z.4f") for each in (point.log_z, point.log_z_low, point.log_z_high)),
+        ]
         for average in map(point.observables.get, names):
             row += [_shown(average.mean), _shown(average.variance, ".4g")] if average else ["-", "-"]
         rows.append(row)

@@ -54,3 +54,9 @@ def test_bad_paths_and_nothing_to_draw(tmp_path):
     with pytest.raises(SpecError, match="nothing to draw"):
         save_plot(Result("inconclusive", reason="time ran out"), tmp_path / "plot.png")
     assert not (tmp_path / "plot.png").exists()
+
+
+def test_a_curve_names_its_param(tmp_path):
+    result = tallywalk.problem("independent_sets", graph="path_graph(3)").count(curve="fugacity", epsilon=0.3, seed=1)
+    assert len(result.curve) > 2  # a weight written as the whole number 1 has stages between 0 and 1
+    assert "fugacity" in drawn_text(result, tmp_path).splitlines()

@@ -50,3 +50,9 @@ def test_observables_curve_and_notes_are_shown():
     assert ["size", "2.5", "2.25", "to", "2.75", "1.5"] in rows
     assert ["0", *"-" * 5] in rows and ["0.5", "1.0000", "0.9000", "1.1000", "2.5", "1.5"] in rows
     assert ["Note:", "Mind."] in rows
+
+
+def test_a_curve_names_its_param_and_has_no_negative_zero():
+    result = Result("ok", "empirical", 1.0, 0.9, 1.1, curve=(CurvePoint(0, 0.0, -1e-12, 1e-12),), curve_param="beta")
+    rows = [line.split() for line in describe(result).splitlines()]
+    assert ["beta", "ln", "Z", "low", "high"] in rows and ["0", *["0.0000"] * 3] in rows

@@ -109,7 +109,7 @@ class CurveEstimator(PooledEstimator):
         points = [CurvePoint(float(value), -math.inf, -math.inf, -math.inf) for value in self.empty]
         for rung, (value, log_z, reach) in enumerate(zip(self.values, log_zs.tolist(), reaches.tolist())):
             points.append(CurvePoint(float(value), log_z, log_z - reach, log_z + reach, found.get(rung, {})))
-        return replace(super().result(count), curve=tuple(points))
+        return replace(super().result(count), curve=tuple(points), curve_param=self.param)
 
     def _ladder(self) -> ModelLadder:
         return ModelLadder([self._rung(value) for value in self.values], self.context.clock)

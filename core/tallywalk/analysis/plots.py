@@ -137,7 +137,7 @@ def _draw_curve(figure: Figure, result: Result, curve: Sequence[CurvePoint]) -> 
         _band(figure.add_subplot(grid[row, 0]), values, columns[:3], f"Mean of {_short(name)}")
         _band(figure.add_subplot(grid[row, 1]), values, columns[[3, 3, 3]], f"Variance of {_short(name)}")
     for axes in figure.axes[-2:]:
-        axes.set_xlabel("the parameter's value" if numeric else "stage")
+        axes.set_xlabel(_short(result.curve_param or "value") if numeric else "stage")
     _title(figure, _headline(result))
 
 
