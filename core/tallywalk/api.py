@@ -53,6 +53,7 @@ class Problem:
     def check(self) -> None:
         """Raise `SpecError` if anything is wrong with the spec."""
         self.ground()
+        self.spec.check_runs()
 
     def explain(self, **options: Any) -> "Explanation":
         """What the spec compiles to, and how `count` would go about it."""

@@ -97,3 +97,17 @@ def test_explain_interrupted_in_a_pilot_prints_what_it_has(run, ring, monkeypatc
     monkeypatch.setattr(Pilot, "advance", interrupt)
     done = run("explain", ring(), "--reduction=anneal")
     assert done.exit_code == 3 and "10 variables" in done.stdout and "cut short (interrupted)" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        ("expect: factorail(a)", "unknown function"),
+        ("sweep: {a: [1, 2, sqr(4)]}", "in the run with a = 'sqr(4)'"),
+        ("sweep: {a: [2, 1]}\nexpect: 1 / (a - 1)", "division by zero, in the run with a = 1"),
+        ("sweep: {a: [4, 5], b: [6, 7]}\nrequire: {a is too large: a < b}\nexpect: 1 / (a - 2)", None),
+    ],
+)
+def test_check_evaluates_expect_and_each_swept_value(run, write, more, words):
+    done = run("check", write("params: {a: 2, b: 3}\nstate: {variables: x in range(2)}\n" + more))
+    assert done.exit_code == (2 if words else 0) and (words or "") in done.stderr

@@ -83,6 +83,7 @@ def test_a_whole_message(tmp_path, monkeypatch):
         ("reduction: aneal", 12, "Did you mean 'anneal'"),
         ("reduction: {kind: vary, param: a, values: [1]}", 32, "no param 'a'"),
         ("sweep: {a: [1]}", 9, "no param 'a'"),
+        ("sweep: {a: {file: a.json}}", 12, "Read the file in a param"),
     ],
 )
 def test_an_error_has_its_place_and_cause(text, column, words):
@@ -269,3 +270,14 @@ def test_a_requirement_on_a_graph(graph):
     text += "  G must be simple: not (G.is_directed() or G.is_multigraph() or G.has_loops())"
     assert load(text).params["G"].size() == 1
     assert refusal(text, G=graph).cause == "G must be simple"
+
+
+def test_a_file_of_values_is_found_beside_the_spec_and_holds_only_data(tmp_path):
+    (tmp_path / "a.json").write_text("[1, 2]")
+    (tmp_path / "b.json").write_text('["1 + 1"]')
+    (path := tmp_path / "spec.yaml").write_text(
+        STATE + "params: {a: 2, b: 0, texts: {file: b.json}}\nsweep: {b: texts}\n"
+        "reduction: {kind: vary, param: a, values: {file: a.json}}"
+    )
+    assert read_sweep(path) == {"b": [{"data": "1 + 1"}]}
+    assert load_spec(path).reduction.options["values"] == [1, 2]

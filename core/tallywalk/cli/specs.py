@@ -61,10 +61,9 @@ def new(
     ] = None,
 ) -> None:
     """Write a commented starter spec."""
-    from tallywalk.spec.schema import PACKAGE, starter_text
+    from tallywalk.spec.schema import schema_path, starter_text
 
-    homes = (folder / "schemas" / "spec.schema.json" for folder in (PACKAGE, *PACKAGE.parents))
-    text = starter_text(next(filter(Path.is_file, homes)).as_uri())
+    text = starter_text(schema_path().as_uri())
     if file is None:
         print(text, end="")
         return

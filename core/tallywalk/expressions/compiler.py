@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from tallywalk.errors import SpecError
-from tallywalk.expressions import arithmetic, containers, graphs, logic, symbolic
+from tallywalk.expressions import arithmetic, containers, graphs, logic, slips, symbolic
 from tallywalk.expressions.code import (
     Code,
     binary,
@@ -154,10 +154,16 @@ class Compiler:
         for names in (self.scope.symbols, self.scope.params, CONSTANTS):
             if node.id in names:
                 return literal(names[node.id])._replace(symbolic=names is self.scope.symbols)
-        hint = suggest(node.id, [*self.locals, *self.scope.symbols, *self.scope.params], "The names known here are")
-        if node.id in FUNCTIONS or node.id.endswith("_graph"):
-            hint = f"To call a function, write {node.id}(...)."
-        raise self.expression.error(f"unknown name '{node.id}'", node, hint)
+        raise self.expression.error(f"unknown name '{node.id}'", node, self._hint_for(node))
+
+    def _hint_for(self, node: ast.Name) -> str:
+        name = node.id
+        if name in FUNCTIONS or name.endswith("_graph"):
+            return f"To call a function, write {name}(...)."
+        hint = suggest(name, [*self.locals, *self.scope.symbols, *self.scope.params], "The names known here are")
+        if hint.startswith("Did you mean"):
+            return hint
+        return f"{hint}\n{slips.name_hint(node, self.expression.tree)}".strip()
 
     def _operator(self, operator: ast.AST, node: ast.expr) -> Operation:
         if type(operator) not in OPERATORS:
@@ -168,6 +174,9 @@ class Compiler:
         return self._strict(self._operator(node.op, node), [self.code(node.operand)], node)
 
     def _binop(self, node: ast.BinOp) -> Code:
+        if isinstance(node.op, ast.BitXor) and slips.is_power(*self.expression.around(node.right)):
+            hint = "Write ** for a power. For exclusive or, put spaces round the ^."
+            raise self.expression.error("^ is exclusive or, not a power", node, hint)
         return binary(
             self._operator(node.op, node), self.code(node.left), self.code(node.right), self._failing_at(node)
         )
@@ -177,6 +186,9 @@ class Compiler:
         for operator, comparator in zip(node.ops, node.comparators):
             right = again = self.code(comparator)
             if comparator is not node.comparators[-1]:
+                if slips.is_bitwise(comparator) and not self.expression.around(comparator)[0].rstrip().endswith("("):
+                    hint = "To join conditions, write `and` or `or`. For a bit operation, put brackets round it."
+                    raise self.expression.error("& and | act before the comparisons beside them", comparator, hint)
                 right, again = kept(right, self._new_slot())
             links.append(binary(self._operator(operator, node), left, right, self._failing_at(node)))
             left = again
@@ -324,6 +336,8 @@ class Compiler:
         if isinstance(callee, ast.Attribute):
             if callee.attr not in graphs.METHODS:
                 hint = INSTEAD.get(callee.attr) or suggest(callee.attr, graphs.METHODS, "A graph has the methods")
+                if isinstance(callee.value, ast.Name) and callee.value.id in slips.MODULES:
+                    hint = f"Functions need no module: leave off `{callee.value.id}.`"
                 raise self.expression.error(f"there is no method '{callee.attr}'", node, hint)
             return f".{callee.attr}", graphs.method(callee.attr), [callee.value, *node.args]
         if not isinstance(callee, ast.Name):

@@ -13,6 +13,8 @@ from tallywalk.expressions.arithmetic import Ratio, exact, integer
 from tallywalk.expressions.source import show, suggest
 from tallywalk.expressions.work import derive, spend, weigh
 
+WORDS_ARE_TEXT = 'Words in a YAML list are text. For a list of expressions, quote the whole list: "[n, 2 * n]".'
+
 
 class Edge(tuple[Any, ...]):
     """An undirected edge: its two ends, and perhaps its data."""
@@ -142,7 +144,11 @@ def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], bool
         if isinstance(a, (int, float)) and isinstance(b, (int, float)):
             return compare(a, b)
         a, b = (each.tolist() if isinstance(each, np.ndarray) else each for each in (a, b))
-        return compare(weigh(a), b)
+        try:
+            return compare(weigh(a), b)
+        except TypeError:
+            hint = WORDS_ARE_TEXT if str in (type(a), type(b)) else "Only values of one kind have an order."
+            raise SpecError(f"cannot compare {show(a)} with {show(b)}", hint=hint) from None
 
     return compared
 
@@ -150,6 +156,7 @@ def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], bool
 equal, unequal = _comparison(operator.eq), _comparison(operator.ne)
 less, at_most = _comparison(operator.lt), _comparison(operator.le)
 greater, at_least = _comparison(operator.gt), _comparison(operator.ge)
+COMPARISONS = frozenset({equal, unequal, less, at_most, greater, at_least})
 
 
 @cache

@@ -11,6 +11,7 @@ from typing import Any
 
 from tallywalk import limits
 from tallywalk.errors import Place, SpecError
+from tallywalk.expressions.slips import syntax_hint
 
 # What Python raises when an operation does not suit its operands.
 FAILURES = (SpecError, ArithmeticError, LookupError, TypeError, ValueError, RecursionError, MemoryError)
@@ -73,22 +74,21 @@ class Expression:
         error = SpecError(problem, hint=hint) if isinstance(problem, str) else as_spec_error(problem)
         if error.place or node is None:
             return error.at(self.place)
-        line = f"({self.text}\n)".split("\n")[node.lineno - 1 :][:1]
-        column = len("".join(line).encode()[: node.col_offset].decode(errors="ignore"))
-        return error.at(self._place_of(node.lineno, column))
+        return error.at(self._place_of(node.lineno, len(self.around(node)[0])))
+
+    def around(self, node: ast.expr) -> tuple[str, str]:
+        """The node's line as it was parsed, cut where the node starts."""
+        line = "".join(f"({self.text}\n)".split("\n")[node.lineno - 1 :][:1]).encode()
+        return line[: node.col_offset].decode(errors="ignore"), line[node.col_offset :].decode(errors="ignore")
 
     def _place_of(self, line: int, column: int) -> Place | None:
         offset = sum(len(before) + 1 for before in f"({self.text}".split("\n")[: line - 1]) + column - 1
         return self.locate(min(max(offset, 0), len(self.text) - 1))
 
     def _syntax_error(self, error: SyntaxError) -> SpecError:
-        cause, hint = error.msg.partition(" on line")[0], ""
+        cause, hint = error.msg.partition(" on line")[0], syntax_hint(self.text)
         if "parenthesis ')'" in cause or "never closed" in cause or "unmatched" in cause:
             cause, hint = "its brackets do not match", "Inside YAML's [...] or {...}, put an expression in quotes."
-        elif any(sign in self.text for sign in ("&&", "||")):
-            hint = "Write `and`, `or` and `not`."
-        elif " = " in self.text:
-            hint = "Equality is written ==."
         place = self._place_of(error.lineno or 1, (error.offset or 1) - 1)
         return SpecError(f"cannot read this expression: {cause}", place, hint)
 

@@ -108,8 +108,13 @@ def spread(starred: list[bool], values: Sequence[Any]) -> tuple[Any, ...]:
 def binary(operation: Operation, a: Any, b: Any) -> Any:
     """An operator whose operands may be containers of terms."""
     if operation is arithmetic.multiply and {type(a), type(b)} == {Term, str}:
-        hint = 'Words in a YAML list are text. For a list of expressions, quote the whole list: "[n, 2 * n]".'
+        hint = containers.WORDS_ARE_TEXT
         raise SpecError(f"expected a number, not the text {show(b if type(a) is Term else a)}", hint=hint)
+    if operation in containers.COMPARISONS and Variables in (type(a), type(b)):
+        family, other = (a, b) if type(a) is Variables else (b, a)
+        if isinstance(other, int | float | str):
+            hint = f"Compare each one, as in `all(v == {show(other)} for v in {family.name})`, or their `sum`."
+            raise SpecError(f"{family.name} is a list of variables, and {show(other)} is one value", hint=hint)
     is_search = operation in (containers.is_in, containers.not_in)
     if is_search and type(b) in (Variables, list, tuple) and type(lift(b)) is Term:
         found = _fold(logic.any_of, [binary(containers.equal, a, each) for each in items_of(b)])
@@ -216,6 +221,9 @@ def call(name: str, function: Callable[..., Any], arguments: list[Any], options:
             values = list(first) if neutral is not None or (first and type(first) is not Filtered) else None
         if values is None and len(arguments) > 1 and type(first) is Term:
             raise SpecError(f"{name} takes one list", hint=f"Write {name}([a, b, c]).")
+        if values is None and _is_number_variable(first):
+            hint = f"Put the `for` inside the brackets: {name}(x[i] for i in ...)."
+            raise SpecError(f"{name} takes a list, not one variable", hint=hint)
         if values is not None:
             if len(values) > 8:
                 spend(2 * len(values))
@@ -233,6 +241,11 @@ def call(name: str, function: Callable[..., Any], arguments: list[Any], options:
             values = [lift(each) for each in items_of(first)]
             return [_fold(arithmetic.total, values[: count + 1]) for count in range(len(values))]
     return compute(_with_keywords(function, tuple(options)) if options else function, *arguments, *options.values())
+
+
+def _is_number_variable(value: Any) -> bool:
+    is_variable = type(value) is Term and value.operation is None and not value.is_constant
+    return is_variable and all(map(arithmetic.is_number, value.shape.value))
 
 
 def _outdone(name: str, items: Filtered, default: Any) -> Any:

@@ -13,6 +13,7 @@ from tallywalk.errors import Place, SpecError
 from tallywalk.expressions import logic
 from tallywalk.expressions.compiler import Statement
 from tallywalk.expressions.loops import Frame
+from tallywalk.expressions.slips import is_bare_alternative
 from tallywalk.expressions.source import FAILURES, Expression
 from tallywalk.expressions.symbolic import lift
 from tallywalk.expressions.tables import UndefinedError
@@ -67,6 +68,9 @@ class Assembly:
 
     def add(self, source: Source, expression: Expression, lower: Lower, keep_bindings: bool = False) -> None:
         statement = Statement(expression, self.space.scope)
+        if source.kind == "constraint" and is_bare_alternative(statement.body):
+            cause = "this constraint always holds, since the value after `or` counts as true"
+            raise expression.error(cause, hint="Write `x in [1, 2]` or `x not in [1, 2]`.")
         code = statement.compiler.code(statement.body)
         run, recipes, first_recipe = code.run, dict[Hashable, Recipe](), len(self._per_recipe)
         add_recipe, add_variables = self._recipes.append, self._variables.extend

@@ -73,7 +73,8 @@ def _same_terms(a: Sum, b: Sum) -> bool:
 
 def log_of_truth(value: Any) -> float:
     if not is_number(value):
-        raise SpecError(f"a constraint is true or false, not {show(value)}", hint=SEVERAL * isinstance(value, list))
+        hint = "Join conditions with `and`." if isinstance(value, tuple) else SEVERAL * isinstance(value, list)
+        raise SpecError(f"a constraint is true or false, not {show(value)}", hint=hint)
     return 0.0 if value else -math.inf
 
 

@@ -102,7 +102,7 @@ def _declare(space: Space, expression: Expression) -> None:
         case ast.Compare(ast.Name(name) | ast.Subscript(ast.Name(name)) as target, [ast.In()], [domain_node]):
             index_node = target.slice if isinstance(target, ast.Subscript) else ast.Constant(None)
         case _:
-            hint = "Write `x[i] in DOMAIN for i in ...`, or `k in DOMAIN` for a single variable."
+            hint = "Write `x[i] in DOMAIN for i in ...`, `x[i, j] in ...`, or `k in DOMAIN` for a single variable."
             raise expression.error("this does not declare a variable", hint=hint)
     is_indexed = isinstance(target, ast.Subscript)
     if name in space.params:

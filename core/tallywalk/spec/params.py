@@ -165,5 +165,8 @@ def evaluate_params(
             if isinstance(param.source, Expression) and FILE_NAME.fullmatch(param.source.text):
                 hint = f"{error.hint}\nTo read a file, write {{file: {param.source.text}}}.".strip()
                 raise SpecError(error.cause, error.place, hint) from None
+            if isinstance(param.source, Expression) and error.cause == f"unknown name '{param.source.text}'":
+                hint = f"{error.hint}\nFor the text itself, write {{data: {param.source.text}}}.".strip()
+                raise SpecError(error.cause, error.place, hint) from None
             raise
     return values

@@ -12,13 +12,24 @@ from tallywalk.spec.document import QUOTE_IT, Node
 PACKAGE = Path(__file__).resolve().parents[1]
 TYPE_WORDS = {"string": "text", "number": "a number", "array": "a list", "object": "a mapping (`key: value` lines)"}
 BOUND_WORDS = {"minimum": "at least", "exclusiveMinimum": "more than", "exclusiveMaximum": "less than"}
+EXAMPLES = {
+    "params": "`n: 3`, with a space after the colon",
+    "state.variables": "`- x[i] in [0, 1] for i in range(n)`",
+    "observables": "`size: sum(x)`",
+    "proposal": "`chain: metropolis`",
+    "sweep": "`n: [2, 3, 4]`",
+}
 
 
-def schema_text(name: str = "spec") -> str:
+def schema_path(name: str = "spec") -> Path:
     """A wheel has the schemas inside the package. An editable install reads them from the checkout."""
     packaged = PACKAGE / "schemas"
     folder = packaged if packaged.is_dir() else PACKAGE.parents[1] / "schemas"
-    return (folder / f"{name}.schema.json").read_text(encoding="utf-8")
+    return folder / f"{name}.schema.json"
+
+
+def schema_text(name: str = "spec") -> str:
+    return schema_path(name).read_text(encoding="utf-8")
 
 
 def starter_text(schema_reference: str) -> str:
@@ -75,6 +86,10 @@ def _explain(error: Any, root: Node) -> SpecError:
         return SpecError(f"{where} is empty, and should be {expected}", node.key_place)
     found = show(node.value) if node.parts is None else "a list" if isinstance(node.value, list) else "a mapping"
     hint = QUOTE_IT if node.parts is not None and "string" in kinds else ""
+    if isinstance(node.value, dict) and "file" in node.value:
+        hint = "Read the file in a param, and write that param's name here."
+    elif where in EXAMPLES:
+        hint = f"For example: {EXAMPLES[where]}\n{hint}".strip()
     return SpecError(f"expected {expected} in {where}, but YAML reads this as {found}", node.place, hint)
 
 

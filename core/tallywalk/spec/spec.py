@@ -86,6 +86,19 @@ class Spec:
     def sweep(self) -> dict[str, list[Any]]:
         return sweep_of(self.path, self.outline, self.params)
 
+    def check_runs(self) -> None:
+        """Evaluate the params and `expect` of enough of the sweep's runs to use each of its values."""
+        for number in range(max(map(len, self.sweep.values()), default=1)):
+            run = {name: values[min(number, len(values) - 1)] for name, values in self.sweep.items()}
+            try:
+                _ = (self.with_params(**run) if run else self).expect
+            except SpecError as error:
+                if not run:
+                    raise
+                place = self.outline.sections["sweep"].place
+                swept = ", ".join(f"{name} = {show(value)}" for name, value in run.items())
+                raise SpecError(f"{error.cause}, in the run with {swept}", error.place or place, error.hint) from None
+
     @cached_property
     def estimator(self) -> Choice:
         kind, parts, place = self._section("estimator")
@@ -140,7 +153,7 @@ class Spec:
         if not isinstance(name, str) or name not in self.params:
             hint = suggest(str(name), self.params, "The params are")
             raise SpecError(f"there is no param {show(name)} to vary", parts["param"].place, hint)
-        values, own = _listed(parts["values"], self.params), self.params[name]
+        values, own = _listed(parts["values"], self.path, self.params), self.params[name]
         if isinstance(parts["values"].value, list):
             with working():
                 values = [written_param(part, self.path.parent).evaluate(self.params) for part in parts["values"].parts]
@@ -177,11 +190,11 @@ def _same(a: Any, b: Any) -> bool:
     return bool(a == b)
 
 
-def _listed(node: Node, params: Mapping[str, Any]) -> list[Any]:
-    """A YAML list, or the list that an expression gives."""
+def _listed(node: Node, path: Path, params: Mapping[str, Any]) -> list[Any]:
+    """A YAML list, or the list that an expression or a data file gives."""
     with working():
         try:
-            values = items_of(written_param(node, Path()).evaluate(params))
+            values = items_of(written_param(node, path.parent).evaluate(params))
             spend(100 * len(values))
             return list(values)
         except FAILURES as error:
@@ -217,7 +230,7 @@ def sweep_of(path: Path, outline: Outline, known: Mapping[str, Any]) -> dict[str
             raise SpecError(f"there is no param {show(name)} to sweep", node.key_place, hint)
         with working():
             params = evaluate_params(outline.params, known, written_param(node, path.parent).names)
-        values = _listed(node, params)
+        values = _listed(node, path, params)
         if not values:
             raise SpecError(f"the sweep of {name} has no values", node.place)
         if isinstance(node.value, str):
