@@ -262,3 +262,12 @@ def test_a_refused_form_names_one_that_works(text, declared, tie, restated, advi
         row[16:] = [row[:16].sum()] if len(row) == 17 else [c in row[:16] for c in range(10)]
     expected = [eval(text, {"x": row[:16], "prod": math.prod}) for row in states.tolist()]
     assert (model.log_weights(states) == 0).tolist() == expected
+
+
+def test_differences_are_told_apart_in_pairs_unless_values_are_too_few():
+    path = "state:\n  variables: f[v] in range({}) for v in range(5)\n  constraints:\n    - all_different(f)\n"
+    path += "    - all_different(abs(f[v] - f[v + 1]) for v in range(4))"
+    roomy, tight = (grounded(path.format(labels)).model for labels in (5, 3))
+    has_wide_terms = [any(len(scope) > 1 for each in model.sums for scope, _ in each.terms) for model in (roomy, tight)]
+    assert has_wide_terms == [False, True]
+    assert z_of(roomy) == pytest.approx(8)  # the graceful labellings of a path of five vertices

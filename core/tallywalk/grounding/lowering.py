@@ -24,6 +24,7 @@ from tallywalk.model import Compiled, Sum
 from tallywalk.model.factors import Array
 
 LogWeight = Callable[[Any], float]
+PAIRED_ITEMS, PAIRED_TABLE = 32, 256  # the most items, and entries of each, for `all_different` in pairs
 SEVERAL = "For one at each binding, leave off the brackets: `... for i in ...`."
 
 
@@ -155,7 +156,7 @@ def _add_clause(pieces: Pieces, disjuncts: list[Term], term: Term) -> bool:
 
 
 def _add_distinct(pieces: Pieces, items: list[Term]) -> None:
-    if all(map(forms.is_modest, items)):
+    if all(map(forms.is_modest, items)) and not _is_better_in_pairs(items):
         for factor in sums.at_most_once_each(items):
             pieces.add_sum(factor)
         return
@@ -163,6 +164,19 @@ def _add_distinct(pieces: Pieces, items: list[Term]) -> None:
     for pair in combinations(items, 2):
         may_be_absent = any(item.operation is choose for item in pair)
         add_constraint(pieces, apply(logic.distinct if may_be_absent else containers.unequal, pair))
+
+
+def _is_better_in_pairs(items: list[Term]) -> bool:
+    """For a few small items that share variables, as differences do. Totals would need far more helper variables.
+
+    With fewer values than items, the totals are kept, since they prove that Z = 0.
+    """
+    if len(items) > PAIRED_ITEMS or not all(len(axes_of(item)) > 1 and size_of(item) <= PAIRED_TABLE for item in items):
+        return False
+    variables = [variable for item in items for variable in axes_of(item)]
+    values = [value for item in items for value in tabulate(item).values]
+    is_numeric = all(isinstance(value, int) for value in values)
+    return len(set(variables)) < len(variables) and is_numeric and len(set(values)) >= len(items)
 
 
 def add_weight(pieces: Pieces, term: Term) -> None:
