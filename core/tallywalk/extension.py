@@ -33,6 +33,13 @@ class KernelData:
     reals: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
     scratch: int = 0
 
+    def __post_init__(self) -> None:
+        """Lists will do for the constants, but a fraction among the `ints` is an error."""
+        ints = np.asarray(self.ints)
+        whole = ints.astype(np.int64, casting="same_kind" if ints.size else "unsafe", copy=False)
+        object.__setattr__(self, "ints", whole)
+        object.__setattr__(self, "reals", np.asarray(self.reals, float))
+
 
 @dataclass(frozen=True, eq=False)
 class Unknown:

@@ -8,9 +8,13 @@ import numpy as np
 import pytest
 from scipy.stats import binom
 
+import spec_files
 import tallywalk
 from random_models import all_states
+from tallywalk.clock import Clock
 from tallywalk.estimators import shortcuts
+from tallywalk.estimators.blind_spots import neglected_values, unvisited_modes
+from tallywalk.reductions.context import Context
 
 FALSE_ALARM = 1e-6
 FAR = 0.15  # three times epsilon: over six standard errors
@@ -36,9 +40,31 @@ def two_sides():
     return problem, math.log(3**30 + 3**31 - 1)
 
 
-def load(tmp_path, text):
-    (tmp_path / "spec.yaml").write_text(text)
-    return tallywalk.load(tmp_path / "spec.yaml")
+def crystal(graph, sublattices):
+    """At this fugacity nearly every state is a full sublattice with a few gaps."""
+    problem = tallywalk.problem("independent_sets", graph=graph, fugacity=1000)
+    return problem, math.log(sublattices) + problem.model.variable_count / sublattices * math.log(1001)
+
+
+def checkerboards():
+    return crystal("grid_2d_graph(24, 24, periodic=True)", 2)
+
+
+def hard_hexagons():
+    steps = "[((i, j), ((i + a) % 18, (j + b) % 18)) for i, j in product(range(18), range(18)) for a, b in {}]"
+    return crystal(f"graph({steps.format([(0, 1), (1, 0), (1, 1)])})", 3)
+
+
+def potts_as_sums():
+    n, beta = 90, 0.06
+    problem = spec_files.load(f"""
+        state:
+          variables: x[i] in range(3) for i in range({n})
+        weight: exp({beta} * comb(sum(v == c for v in x), 2)) for c in range(3)
+    """)
+    splits = [(a, b, n - a - b) for a in range(n + 1) for b in range(n + 1 - a)]
+    terms = [math.lgamma(n + 1) + sum(beta * math.comb(k, 2) - math.lgamma(k + 1) for k in split) for split in splits]
+    return tallywalk.Problem(problem), float(np.logaddexp.reduce(terms))
 
 
 def test_misses_stay_within_delta():
@@ -49,13 +75,39 @@ def test_misses_stay_within_delta():
     assert sum(not r.log_z_low <= truth <= r.log_z_high for r in results) <= binom.isf(FALSE_ALARM, runs, 0.05)
 
 
-@pytest.mark.parametrize("trap", [hidden_mode, bipartite_colourings, two_sides])
+@pytest.mark.parametrize(
+    "trap", [hidden_mode, bipartite_colourings, two_sides, checkerboards, hard_hexagons, potts_as_sums]
+)
 def test_auto_finds_every_mode(trap):
     problem, truth = trap()
     result = problem.count(seed=1, estimator="particles")
     assert (result.status, result.guarantee) == ("ok", "empirical")
     assert abs(result.log_z - truth) < FAR
     assert {"anneal", "mean", "weighted"} <= {check.name.split()[0] for check in result.checks}
+
+
+def test_a_phase_that_belief_propagation_loses_is_noticed():
+    spec = spec_files.load("""
+        state:
+          variables:
+            - x[i, j] in [0, 1] for i in range(15) for j in range(8)
+            - y[k] in [0, 1] for k in range(25)
+          constraints: sum(x[i, j] for j in range(8)) + y[k] <= 1 for i in range(15) for k in range(25)
+        weight: 20 ** (sum(x) + sum(y))
+    """)
+    context, one_phase = Context(tallywalk.Problem(spec).model, 1, Clock()), 25 * math.log(21)
+    (check,) = neglected_values(context, one_phase)
+    assert not check.passed and one_phase < check.log_bound < math.log(21**25 + 161**15)
+    assert not neglected_values(context, one_phase + 10)
+
+
+def test_a_run_that_keeps_to_one_of_two_modes_is_refuted():
+    context = Context(checkerboards()[0].model, 1, Clock())
+    modes = len(context.landscape.modes)
+    one, both = np.eye(modes)[[0] * 32], np.eye(modes)[[0, 1] * 16]
+    (check,) = unvisited_modes(context.landscape, [], one, np.zeros(32), 0.05)
+    assert not check.passed and check.log_bound == pytest.approx(math.log(2), abs=1e-3)
+    assert not unvisited_modes(context.landscape, [], both, np.zeros(32), 0.05)
 
 
 def test_a_named_reduction_that_misses_a_mode_is_refuted_and_not_replaced():
@@ -101,9 +153,9 @@ def test_independent_parts_multiply():
 
 
 @pytest.mark.parametrize("reduction", [None, "add_variables", "anneal", "add_constraints"])
-def test_observables_match_enumeration(tmp_path, reduction):
+def test_observables_match_enumeration(reduction):
     text = "problem: independent_sets\nparams: {graph: petersen_graph(), fugacity: 2}\n"
-    problem = load(tmp_path, text + "observables:\n  size: sum(x[v] for v in graph.nodes)\n")
+    problem = tallywalk.Problem(spec_files.load(text + "observables:\n  size: sum(x[v] for v in graph.nodes)\n"))
     states = all_states(problem.model)
     law, sizes = np.exp(problem.model.log_weights(states)), states.sum(axis=1)
     mean = np.average(sizes, weights=law)

@@ -7,17 +7,17 @@ from tallywalk.expressions.work import working
 from tallywalk.grounding.plugin_factors import bind_factor
 
 
-def bound(data):
+def bound(*constants):
     with working():
-        return bind_factor(FactorCall("mine", Factor(lambda: ([], data), print), [], {})).data
+        return bind_factor(FactorCall("mine", Factor(lambda: ([], KernelData(*constants)), print), [], {})).data
 
 
 def test_lists_of_constants_become_arrays():
-    data = bound(KernelData([3], [1, 2], 5))
+    data = bound([3], [1, 2], 5)
     assert (data.ints.tolist(), data.reals.tolist(), data.scratch) == ([3], [1.0, 2.0], 5)
-    assert (data.reals.dtype, bound(KernelData([], [])).ints.dtype) == (np.float64, np.int64)
+    assert (data.reals.dtype, bound([], []).ints.dtype) == (np.float64, np.int64)
 
 
 def test_a_fraction_among_the_ints_is_refused():
     with pytest.raises(SpecError, match="mine failed"):
-        bound(KernelData([0.5]))
+        bound([0.5])

@@ -4,8 +4,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import spec_files
 from random_models import all_states, brute_force_log_z, random_model
 from tallywalk.clock import Clock
+from tallywalk.grounding import ground
 from tallywalk.lookahead.buckets import eliminate
 from tallywalk.lookahead.mean_field import MeanField
 from tallywalk.lookahead.partition import STEP, WIDTH
@@ -58,3 +60,16 @@ def test_mean_field_bounds_z_below_and_improves_on_its_start(seed):
     if truth > -np.inf:
         field = MeanField(context.target, np.random.default_rng(1), Clock())
         assert log_weights.max() - 1e-4 <= field.from_state(states[log_weights.argmax()]).log_bound <= truth + 1e-9
+
+
+def test_bethes_estimate_is_exact_on_a_tree_of_tables_and_a_sum():
+    spec = spec_files.load("""
+        state:
+          variables:
+            - x[i] in range(3) for i in range(5)
+            - y[i] in range(2) for i in range(5)
+          constraints: 3 <= sum(x) <= 6
+        weight: 1 + i + x[i] * y[i] for i in range(5)
+    """)
+    model = ground(spec).model
+    assert abs(Context(model, 1, Clock()).landscape.central.log_mass - brute_force_log_z(model)) < 0.01

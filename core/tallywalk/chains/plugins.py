@@ -13,11 +13,11 @@ import numba
 import numpy as np
 from numba import types
 from numba.core.errors import NumbaError
-from numba.extending import intrinsic, overload, register_jitable
+from numba.extending import overload, register_jitable
 
 from tallywalk.errors import SpecError
 from tallywalk.extension import KernelData, uniform
-from tallywalk.jit import source_hash
+from tallywalk.jit import intrinsic, source_hash
 from tallywalk.kernels import layout
 from tallywalk.kernels.arithmetic import draw_key, key_uniform
 from tallywalk.kernels.layout import Calls

@@ -25,6 +25,7 @@ from tallywalk.result import Check
 FALSE_ALARM = 0.001  # the chance that any rival's lower bound is above Z
 RIVAL_SHARE = 0.1  # of the answer's own work
 RIVAL_WORK = 3e8  # at least, where an answer is more in doubt than usual
+RUGGED_CARE = 5
 FEWEST_STAGES = 4
 SEARCH_WORK = 2e6
 MOST_EVIDENCE = 1024  # replicas of one rival
@@ -111,6 +112,7 @@ class CrossCheck:
         if all(pilot.route.reduction == reduction for pilot in self.rivals):
             # Look-ahead on tables comes with tight bounds. On other factors only a second opinion can expose it.
             budget = max(RIVAL_SHARE * work, RIVAL_WORK if context.model.sums or context.model.compiled else 0)
+            budget *= RUGGED_CARE if context.model.sums and context.landscape.rugged else 1
             route = Anneal(context)
             setup, replica = route.first_work
             if setup + 2 * replica > budget:

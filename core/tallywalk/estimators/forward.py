@@ -1,13 +1,15 @@
 """Counting by a forward reduction: exactly where that is quick, and independent parts apart."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 
+from tallywalk.clock import Stopped
 from tallywalk.estimators.job import Job
 from tallywalk.estimators.observables import Observables
 from tallywalk.estimators.particles import ParticleEstimator
-from tallywalk.estimators.shortcuts import Shortcuts, Solved, exact_result
+from tallywalk.estimators.shortcuts import LAST_BUDGET, Shortcuts, Solved, exact_result
 from tallywalk.exact import Exact, count_exactly
 from tallywalk.reductions.context import Context, generator
 from tallywalk.result import Result, Stage
@@ -49,9 +51,12 @@ def _exactly(context: Context) -> Result | None:
 def _estimate(job: Job, context: Context, epsilon: float, observables: Observables) -> Result:
     shortcuts = Shortcuts(context, job.names_method, after_first=not job.names_method)
     try:
-        return ParticleEstimator(
-            context, job.runner, job.reduction, epsilon, job.delta, observables, shortcuts
-        ).estimate()
+        estimator = ParticleEstimator(context, job.runner, job.reduction, epsilon, job.delta, observables, shortcuts)
+        result = estimator.estimate()
+        if result.status != "ok" and not job.names_method:
+            with suppress(Stopped):
+                shortcuts.attempt(LAST_BUDGET)
+        return result
     except Solved as solved:
         return exact_result(solved.exact)
 

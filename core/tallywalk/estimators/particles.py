@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tallywalk.clock import Stopped
+from tallywalk.estimators.blind_spots import neglected_values, unvisited_modes
 from tallywalk.estimators.checks import CrossCheck, failure, rounding_error
 from tallywalk.estimators.observables import Observables, Observe, averages
 from tallywalk.estimators.pilot import FIRST_LOOK, SETTLED_VARIANCE, Pilot
@@ -19,6 +20,7 @@ from tallywalk.estimators.statistics import log_mean, summarise
 from tallywalk.kernels.lanes import LANES
 from tallywalk.model.factors import Array
 from tallywalk.reductions.context import Context
+from tallywalk.reductions.mixture import Visits, Witnesses
 from tallywalk.reductions.schedule import Schedule
 from tallywalk.result import Check, Result, Stage
 
@@ -85,7 +87,12 @@ class ParticleEstimator:
             if failure(checks):
                 self._refute(pilot, checks)
             elif self._replicate(race, pilot, self.cross_check):
-                return self._result(self.attempts[-1])
+                result = self._result(self.attempts[-1])
+                # A phase that no route was built for may be missing from any of them, so none is tried after this.
+                self.refutation = (
+                    neglected_values(self.context, result.log_z or 0.0) if pilot.route.follows_beliefs else ()
+                )
+                return self._inconclusive("") if self.refutation else result
         return self._inconclusive("no route became reliable within the limit on memory")
 
     def _replicate(self, race: Race, pilot: Pilot, cross_check: CrossCheck) -> bool:
@@ -114,6 +121,11 @@ class ParticleEstimator:
             look *= 2
         work = done * pilot.work_of(attempt.schedule)
         attempt.checks = cross_check.run(summary.log_mean - half_width, summary.log_mean + half_width, work, pilot)
+        if self._must_show_modes(pilot) and not failure(attempt.checks):
+            replicas = Replicas.join(attempt.batches)
+            attempt.checks += unvisited_modes(
+                self.context.landscape, cross_check.rivals, replicas.readings[0], replicas.log_zs, self.epsilon
+            )
         if failure(attempt.checks):
             self._refute(pilot, attempt.checks)
         return not failure(attempt.checks)
@@ -131,11 +143,17 @@ class ParticleEstimator:
         effort = max(effort, pilot.effort, unit_variance / SETTLED_VARIANCE)
         while not (schedule := pilot.route.schedule(effort)).fits:
             effort = max(pilot.effort, effort / 1.3)
+        if self._must_show_modes(pilot):
+            schedule = replace(schedule, legs=(*schedule.legs, Visits(Witnesses.of(self.context.landscape, schedule))))
         if self.observables:
             schedule = replace(
                 schedule, legs=(*schedule.legs, Observe(self.observables, self.context.model.variable_count))
             )
         return effort, schedule
+
+    def _must_show_modes(self, pilot: Pilot) -> bool:
+        landscape, count = self.context.landscape, self.context.model.variable_count
+        return landscape.weighty > 1 and not pilot.route.covers_modes and landscape.witnesses.max() < count
 
     def _result(self, attempt: Attempt) -> Result:
         replicas, route = Replicas.join(attempt.batches), attempt.pilot.route
@@ -143,7 +161,7 @@ class ParticleEstimator:
         half_width = summary.half_width(self.delta) + rounding_error(self.context)
         found = (
             averages(list(self.observables), replicas.readings[-1], replicas.log_zs, self.delta)
-            if replicas.readings
+            if self.observables
             else {}
         )
         size = attempt.schedule.tiles * LANES

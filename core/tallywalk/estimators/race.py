@@ -11,6 +11,7 @@ from tallywalk.reductions.routes import routes
 PILOT_SHARE = 0.25  # of the leader's cost
 FINE_REPLICAS_PER_VARIANCE = 5e4
 CONFIRMING_SHARE = 0.07
+DEEP_VARIANCE = 0.1
 PROMISING = 2.0  # times the best score
 LONG_SHOT = 16  # the handicap of a route that is not promising, while none is good enough
 
@@ -47,7 +48,12 @@ class Race:
         for pilot in settled:
             if pilot.latest.log_mean + 4 * pilot.latest.error + 0.05 < floor:
                 pilot.refute(floor - pilot.latest.log_mean)
-        return min((pilot for pilot in settled if pilot.settled), key=self._merit, default=None)
+        trusted = [pilot for pilot in settled if pilot.settled and pilot.route.may_answer]
+        # Modes so well apart that their mixture is calm at once are those that any other route may fail to cross.
+        deep = [
+            pilot for pilot in trusted if pilot.route.covers_modes and pilot.variance * pilot.effort < DEEP_VARIANCE
+        ]
+        return min(deep or trusted, key=self._merit, default=None)
 
     def run(self, budget: float = math.inf, meanwhile: Callable[["Race"], None] = lambda race: None) -> Pilot | None:
         """Pilot until more would not pay, or would pass `budget`. None if no route became good enough."""
@@ -83,7 +89,7 @@ class Race:
 
     def _next(self, leader: Pilot | None, allowance: float) -> Pilot | None:
         """The cheapest step that could pay: a neighbour of a promising route, or more effort for one."""
-        scores = self._scores()
+        scores = {pilot: score for pilot, score in self._scores().items() if pilot.route.may_answer}
         best = min(scores.values(), default=math.inf)
         for pilot in sorted(scores, key=scores.__getitem__)[2:]:
             if pilot is not leader:
@@ -93,7 +99,7 @@ class Race:
                 self._follow(pilot)
         options: list[tuple[float, int, Pilot]] = []
         for pilot in self.pilots:
-            if pilot.exhausted or pilot.settled or pilot.next_work > allowance:
+            if pilot.exhausted or pilot.settled or not pilot.route.may_answer or pilot.next_work > allowance:
                 continue
             if not pilot.effort:
                 promising = not pilot.parents or min(scores[parent] for parent in pilot.parents) <= PROMISING * best

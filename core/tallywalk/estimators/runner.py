@@ -88,7 +88,7 @@ class Replicas:
 def replicate(
     runner: Runner, schedule: Schedule, device: Device, stream: tuple[int, *tuple[Hashable, ...]], start: int, stop: int
 ) -> Iterator[Replicas]:
-    """Replicas `start` to `stop` of the stream (a seed, then a purpose), in batches. The two are powers of two, or 0."""
+    """Replicas `start` to `stop` of the stream (a seed, then a purpose), in batches. Each is 0 or a power of 2."""
     batch = min(schedule.batch(device), stop - start)
     piece = partial(_walk_batch, schedule, device, stream, batch)
     return runner.map(piece, range(start, stop, batch), batch * schedule.replica_work)

@@ -8,6 +8,7 @@ from tallywalk.reductions.context import Context, generator
 from tallywalk.result import Result, Stage
 
 FIRST_BUDGET = 2e7
+LAST_BUDGET = 1e10  # once sampling has given up
 SAMPLING_SHARE = 0.2  # of the cost of sampling, which an exact count may use up in trying
 
 
@@ -34,6 +35,7 @@ class Shortcuts:
         if budget < 4 * self._budget:
             return
         self._budget, context = budget, self.context
+        context.clock.check()
         if self.only_zero:
             search = find_state(context.model, generator(context.seed, "search"), budget, context.clock)
             if search.exhausted:

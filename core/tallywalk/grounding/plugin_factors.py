@@ -19,7 +19,6 @@ def bind_factor(call: FactorCall) -> Compiled:
     try:
         listed, data = call.factor.bind(*arguments, **options)
         variables = np.array(listed, np.int64).reshape(-1)
-        data = _with_arrays(data) if isinstance(data, KernelData) else data
     except SpecError:
         raise
     except Exception as error:  # a plugin may raise anything on arguments that it did not expect
@@ -28,13 +27,6 @@ def bind_factor(call: FactorCall) -> Compiled:
     if not isinstance(data, KernelData) or len(read) < len(variables) or not read <= mentioned:
         raise SpecError(f"the plugin's {call.name} must return variables of its arguments, each once, and KernelData")
     return Compiled(call.name, call.factor, variables, data)
-
-
-def _with_arrays(data: KernelData) -> KernelData:
-    """Lists will do for the constants, but a fraction among the `ints` is an error."""
-    ints = np.asarray(data.ints)
-    whole = ints.astype(np.int64, casting="same_kind" if ints.size else "unsafe", copy=False)
-    return KernelData(whole, np.asarray(data.reals, float), data.scratch)
 
 
 def _described(value: Any, mentioned: set[int]) -> Any:

@@ -122,7 +122,9 @@ def draw(scores: Array, size: int, key: Any, floats: Array, position: Array, out
             peak[lane], threshold[lane] = larger(zero, one), exp32(-abs(zero - one))
         for lane in lanes():
             total[lane] = f32(1) + threshold[lane]
-            out[lane] = (lane_uniform(key, lane) * total[lane] < threshold[lane]) == (scores[0, lane] >= scores[1, lane])
+            out[lane] = (lane_uniform(key, lane) * total[lane] < threshold[lane]) == (
+                scores[0, lane] >= scores[1, lane]
+            )
         return
     for lane in lanes():
         peak[lane], total[lane] = scores[0, lane], 0

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from tallywalk.jit import inlined
+from tallywalk.jit import inlined, intrinsic
 
 LANES = 256
 LANE_STEP = 0x9E3779B9

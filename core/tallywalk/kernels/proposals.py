@@ -1,4 +1,4 @@
-"""The proposals that Metropolis-Hastings judges. Each fills `block.new`, and leaves its log Hastings ratio in CHANGE."""
+"""The proposals that Metropolis-Hastings judges. Each fills `block.new`, with its log Hastings ratio in CHANGE."""
 
 from typing import Any, NamedTuple
 

@@ -9,20 +9,22 @@ import numpy as np
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.jit import kernel
-from tallywalk.kernels.layout import OWN, ROW
+from tallywalk.kernels.layout import FIRST, OWN, ROW
 from tallywalk.lookahead.contraction import Graph, contract, graph_of, normalise, sweep_work
 from tallywalk.lookahead.sums import Terms, order_terms, send, tabulate
 from tallywalk.model.factors import Array, spans, starts_of
 
 FLOOR = 1e-9  # of a message: look-ahead must never rule out what is only unlikely
 TINY = 1e-150
+CERTAINTY = 1e-60  # the least chance in a start, which has to outweigh many other variables
 ROUNDS = 40
 BOLD_ROUNDS = 6  # after these, messages are damped: on cliques they would otherwise oscillate
 DAMPING = 0.4
 SETTLED = 3e-3
 SAME = 0.1  # beliefs that differ nowhere by more than this are one fixed point
 SUM_GRID = 64
-SUM_WORK = 5e7
+SUM_STEP = 0.5
+SUM_WORK = 5e8
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,7 @@ class Beliefs:
     slots: Array
     log_term_laws: Array  # each class of each term without its Sum's message, terms as the Model has them
     settled: bool
+    log_mass: float  # Bethe's estimate of ln Z, as far as this fixed point sees
 
     def near(self, law: Array) -> bool:
         return bool(np.abs(self.law - law).max() < SAME)
@@ -42,41 +45,92 @@ class Beliefs:
 
 class Propagation:
     def __init__(self, target: Target, clock: Clock) -> None:
-        self.target, self.clock = target, clock
+        self.target, self.clock, self.sizes = target, clock, target.model.sizes
         self.graph, self.table = graph_of(target), np.exp(target.factors.precise_entries)
-        sizes, variables = target.model.sizes, self.graph.scopes[:, ROW]
-        self.slots, self.literals = starts_of(sizes[variables]), spans(self.graph.offsets[variables], sizes[variables])
-        self.unary = np.maximum(np.exp(target.unary), TINY)
-        self.terms = order_terms(target, np.zeros(len(sizes)), SUM_GRID)
+        variables = self.graph.scopes[:, ROW]
+        self.slots = starts_of(self.sizes[variables])
+        self.literals = spans(self.graph.offsets[variables], self.sizes[variables])
+        self.unary, self.out = np.maximum(np.exp(target.unary), TINY), np.empty(int(self.sizes.max()))
+        self.terms = order_terms(target, np.zeros(len(self.sizes)), SUM_GRID)
+        self.sum_work = 2 * self.terms.work + 6.0 * self.sizes[self.terms.variables].sum()
         self.sweep_work, self.work = sweep_work(target), 0.0
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether no variable is in two factors, so that there is one fixed point and nothing to iterate."""
+        return not len(self.graph.rows) and np.bincount(self.terms.variables).max(initial=0) <= 1
 
     def run(self, start: Array | None = None, known: Sequence[Beliefs] = ()) -> Beliefs:
         """Iterate from a law for each literal, by default the unary weights. Stops early on meeting a `known` one."""
-        prior, terms, offsets = self.unary.copy(), self.terms, self.graph.offsets
-        law = np.maximum(self.unary if start is None else start, FLOOR)
-        law /= np.repeat(np.add.reduceat(law, offsets[:-1]), self.target.model.sizes)
-        cavities, messages = law[self.literals], np.ones(len(self.literals))
-        term_messages, log_laws = np.ones(len(terms.increments)), np.zeros(len(terms.increments))
-        buffers, fresh = np.empty((2, terms.points)), np.empty(len(terms.increments))
-        out = np.empty(int(self.target.model.sizes.max()))
-        sum_rounds = max(2, int(SUM_WORK / (1 + 2 * terms.work))) if len(terms.variables) else 0
-        for done in range(ROUNDS):
+        terms, offsets = self.terms, self.graph.offsets
+        law = self._normalised(np.maximum(self.unary, FLOOR) if start is None else np.maximum(start, CERTAINTY))
+        cavities, messages, tilts = law[self.literals], np.ones(len(self.literals)), np.ones(len(law))
+        term_messages, sum_scratch = np.ones(len(terms.increments)), np.empty((2, len(terms.increments)))
+        sum_arguments = terms, offsets, tilts, law, term_messages, sum_scratch, np.empty((2, terms.points))
+        rounds = 1 if self.is_exact else max(3, min(ROUNDS, int(SUM_WORK / (1 + self.sum_work))))
+        if start is not None and len(terms.variables):
+            _update_sums(*sum_arguments, 1.0)
+        for done in range(rounds):
             self.clock.check()
-            self.work += self.sweep_work + (2 * terms.work if done < sum_rounds else 0)
-            before = law.copy()
+            self.work += self.sweep_work + self.sum_work
+            before, damping = law.copy(), DAMPING * (done >= BOLD_ROUNDS)
             _update_tables(
-                self.graph, self.table, prior, self.slots, cavities, messages, law, DAMPING * (done >= BOLD_ROUNDS), out
+                self.graph, self.table, self.unary * tilts, self.slots, cavities, messages, law, damping, self.out
             )
-            if done < sum_rounds:
-                _update_sums(terms, offsets, prior, law, term_messages, log_laws, buffers, fresh, True)
+            if len(terms.variables):
+                _update_sums(*sum_arguments, SUM_STEP)
             settled = bool(np.abs(law - before).max() < SETTLED)
             if met := next((beliefs for beliefs in known if beliefs.near(law)), None):
                 return met
             if settled and done:
                 break
-        if sum_rounds:
-            _update_sums(terms, offsets, prior, law, term_messages, log_laws, buffers, fresh, False)
-        return Beliefs(law, np.log(prior / self.unary), np.log(messages), self.slots, log_laws, settled)
+        with np.errstate(invalid="ignore"):  # a model with no valid state has no estimate
+            return self._beliefs(law, np.log(tilts), cavities, messages, term_messages, settled or self.is_exact)
+
+    def _normalised(self, law: Array) -> Array:
+        return law / np.repeat(np.add.reduceat(law, self.graph.offsets[:-1]), self.sizes)
+
+    def _beliefs(
+        self, law: Array, log_tilts: Array, cavities: Array, messages: Array, term_messages: Array, settled: bool
+    ) -> Beliefs:
+        """Add the terms' laws, in logs so that no weight is too small for them, and Bethe's estimate of ln Z."""
+        terms, log_messages, log_term_laws = self.terms, np.log(messages), np.empty(len(term_messages))
+        possible = self.target.unary > -np.inf
+        log_mass = self.target.log_constant + float(law[possible] @ (self.target.unary - np.log(law))[possible])
+        log_mass += _log_table_means(self.graph, self.table, cavities, self.slots, self.out)
+        log_mass += _link_corrections(cavities, messages, self.slots)
+        if len(terms.variables):
+            log_law = self.target.unary + log_tilts + np.bincount(self.literals, log_messages, len(law))
+            _term_laws(terms, self.graph.offsets, log_law, term_messages, log_term_laws)
+            look_ahead = np.empty(terms.points)
+            tabulate(terms, 0, len(terms.starts) - 1, log_term_laws, look_ahead)
+            log_mass += look_ahead[terms.first_points].sum()
+            log_mass += _link_corrections(np.exp(log_term_laws), term_messages, terms.class_starts)
+        return Beliefs(
+            law, log_tilts, log_messages, self.slots, log_term_laws, settled, float(np.fmax(log_mass, -np.inf))
+        )
+
+
+def _link_corrections(cavities: Array, messages: Array, starts: Array) -> float:
+    """Over the links, each a run of the two arrays: E[ln message] under the belief, less ln E[message] without it."""
+    if not len(messages):
+        return 0.0
+    products = cavities * messages
+    means = np.add.reduceat(products, starts[:-1])
+    return float((np.add.reduceat(products * np.log(messages), starts[:-1]) / means - np.log(means)).sum())
+
+
+@kernel
+def _log_table_means(graph: Graph, table: Array, cavities: Array, slots: Array, out: Array) -> float:
+    total = 0.0
+    for link in range(len(graph.rows)):
+        if graph.rows[link, OWN] == graph.rows[link, FIRST]:
+            law, mean = cavities[slots[graph.rows[link, OWN]] : slots[graph.rows[link, OWN] + 1]], TINY
+            contract(graph, link, table, cavities, slots, out[: len(law)])
+            for value in range(len(law)):
+                mean += law[value] * out[value]
+            total += math.log(mean)
+    return total
 
 
 @kernel
@@ -118,17 +172,10 @@ def _update_tables(
 
 @kernel
 def _update_sums(
-    terms: Terms,
-    offsets: Array,
-    prior: Array,
-    law: Array,
-    messages: Array,
-    log_laws: Array,
-    buffers: Array,
-    fresh: Array,
-    reply: bool,
+    terms: Terms, offsets: Array, tilts: Array, law: Array, messages: Array, scratch: Array, grids: Array, step: float
 ) -> None:
-    """For each Sum in turn: its terms' cavity laws and, with `reply`, its messages, moved half way in the log."""
+    """For each Sum in turn: its terms' cavity laws, then its messages, whose logs move that `step` of the way."""
+    log_laws, fresh = scratch[0], scratch[1]
     for which in range(len(terms.starts) - 1):
         for term in range(terms.starts[which], terms.starts[which + 1]):
             first, stop = terms.class_starts[term], terms.class_starts[term + 1]
@@ -141,23 +188,36 @@ def _update_sums(
             normalise(log_laws[first:stop], TINY)
             for k in range(first, stop):
                 log_laws[k] = math.log(log_laws[k])
-        if not reply:
-            continue
-        tabulate(terms, which, which + 1, log_laws, buffers[0])
-        send(terms, which, log_laws, buffers[0], buffers[1], fresh)
+        tabulate(terms, which, which + 1, log_laws, grids[0])
+        send(terms, which, log_laws, grids[0], grids[1], fresh)
         for term in range(terms.starts[which], terms.starts[which + 1]):
             first, stop = terms.class_starts[term], terms.class_starts[term + 1]
-            literal, size = (
-                offsets[terms.variables[term]],
-                offsets[terms.variables[term] + 1] - offsets[terms.variables[term]],
-            )
+            literal, end = offsets[terms.variables[term]], offsets[terms.variables[term] + 1]
             normalise(fresh[first:stop], FLOOR)
             for k in range(first, stop):
-                fresh[k] = math.sqrt(fresh[k] / messages[k])
+                fresh[k] = (fresh[k] / messages[k]) ** step
                 messages[k] *= fresh[k]
-            for value in range(size):
+            for value in range(end - literal):
                 change = fresh[first + terms.classes[terms.value_starts[term] + value]]
-                prior[literal + value] *= change
+                tilts[literal + value] *= change
                 law[literal + value] *= change
-            normalise(prior[literal : literal + size], TINY)
-            normalise(law[literal : literal + size], TINY)
+            normalise(tilts[literal:end], TINY)
+            normalise(law[literal:end], TINY)
+
+
+@kernel
+def _term_laws(terms: Terms, offsets: Array, log_law: Array, messages: Array, out: Array) -> None:
+    """The log chance of each class without its Sum's message. An impossible class is only far below the others."""
+    for term in range(len(terms.variables)):
+        first, stop, literal = terms.class_starts[term], terms.class_starts[term + 1], offsets[terms.variables[term]]
+        for k in range(first, stop):
+            out[k] = -math.inf
+        for value in range(offsets[terms.variables[term] + 1] - literal):
+            k = first + terms.classes[terms.value_starts[term] + value]
+            out[k] = np.logaddexp(out[k], log_law[literal + value])
+        total, lowest = -math.inf, math.inf
+        for k in range(first, stop):
+            out[k] -= math.log(messages[k])
+            total, lowest = np.logaddexp(total, out[k]), min(lowest, out[k] if out[k] > -math.inf else lowest)
+        for k in range(first, stop):
+            out[k] = max(out[k], lowest + math.log(TINY) / 10) - total

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from heapq import heappop, heappush
 from itertools import count
 
 import numpy as np
@@ -10,11 +11,12 @@ import numpy as np
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.jit import kernel
-from tallywalk.kernels.layout import FIRST, HARD, OWN, ROW
+from tallywalk.kernels.layout import FIRST, HARD, OWN, ROW, STOP
 from tallywalk.lookahead.contraction import Graph, contract, graph_of, normalise, sweep_work
 from tallywalk.model.factors import Array
 
 NEGLIGIBLE = 1e-6  # a chance below this becomes 0, so that a zero of a factor gets no mass at all
+GROWTH_WORK = 1000.0  # for each link
 SWEEPS = 12
 SETTLED = 1e-2
 PLAIN_STARTS = 4  # how many values are tried as "every variable at this value"
@@ -51,6 +53,14 @@ class MeanField:
             self._sweep(law, order, self.rng.random(len(order)))
             yield self.ascend(law, order)
 
+    def grown(self, literal: int) -> Optimum:
+        """From one variable at one value, outward like a crystal. A random order would jam in many domains."""
+        root, law = int(np.searchsorted(self.graph.offsets, literal, "right")) - 1, np.zeros(len(self.unary))
+        order, law[literal] = _growth_order(self.graph, root), 1.0
+        self._sweep(law, order[1:], np.full(len(order), 0.5))
+        self.work += GROWTH_WORK * len(self.graph.rows)
+        return self.ascend(law, order[::-1].copy())
+
     def from_state(self, state: Array) -> Optimum:
         """From a valid state, with the variables of Sums and Compiled factors held there."""
         model, free = self.target.model, np.ones(len(state), bool)
@@ -84,6 +94,23 @@ class MeanField:
         used = law > 0
         alone = float(law[used] @ (self.target.unary[used] - np.log(law[used])))
         return self.target.log_constant + alone + _expect(self.graph, self.entries, self.slots, law, self.buffers[0])
+
+
+def _growth_order(graph: Graph, root: int) -> Array:
+    """Next is always the variable with the most links to those before it, and of those the longest waiting."""
+    starts, ends, scope = graph.starts.tolist(), graph.rows[:, [FIRST, STOP]].tolist(), graph.scopes[:, ROW].tolist()
+    ties, arrivals, order = [0] * (len(starts) - 1), count(), dict[int, None]()
+    waiting = [(-1, -1, root), *((0, number, number) for number in range(len(ties)))]
+    while waiting:
+        if (variable := heappop(waiting)[2]) in order:
+            continue
+        order[variable] = None
+        for first, stop in ends[starts[variable] : starts[variable + 1]]:
+            for other in scope[first:stop]:
+                if other not in order:
+                    ties[other] += 1
+                    heappush(waiting, (-ties[other], next(arrivals), other))
+    return np.array(list(order))
 
 
 @kernel

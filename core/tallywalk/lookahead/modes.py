@@ -1,61 +1,161 @@
-"""Looking for separate modes: each mean-field optimum is relaxed to a fixed point of belief propagation."""
+"""Looking for separate modes: fixed points of belief propagation, reached from starts of many kinds."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, count
 
 import numpy as np
 
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
-from tallywalk.kernels.layout import EQUAL, KIND
 from tallywalk.lookahead.beliefs import Beliefs, Propagation
-from tallywalk.lookahead.mean_field import MeanField
+from tallywalk.lookahead.mean_field import PLAIN_STARTS, MeanField
+from tallywalk.model.factors import Array
 
-STARTS = 16  # the search ends after so many starts in a row find nothing new
-FEWEST_STARTS = 6
-SEARCH_WORK = 1e9  # past this, FEWEST_STARTS in a row are enough
-MOST_MODES = 40
+QUIET_STARTS = 16  # the search ends after so many in a row find nothing new, and half as many again for each mode
+FEWEST_QUIET_STARTS = 6  # enough once it has done SEARCH_WORK for each mode, or where there are no tables
+SEARCH_WORK = 5e8
+MOST_MODES = 64
 MOST_UNSETTLED = 3
+MOST_UNSETTLED_RUNS = 40
+MOST_DOUBTFUL = 6
+MARGIN = 12.0  # a fixed point this far below the best, in ln Z, does not count as a mode
+DOUBT = 0.3  # Bethe's estimate can be this far out for each variable that differs, as it is on cliques
+SEPARATION = 30.0  # the Bhattacharyya distance at which witnesses tell two modes apart
+LAW_FLOOR = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
 class Landscape:
-    central: Beliefs  # reached from the unary weights
-    modes: tuple[Beliefs, ...]  # everywhere that propagation ended up
-    complete: bool  # false if there were too many to list
-    log_lower_bound: float
-    work: float
+    """`modes` are best first. The first `weighty` carry Z by Bethe's estimate, and the others might."""
 
-    @property
-    def has_one_mode(self) -> bool:
-        """With several, the beliefs of one would hide the rest."""
-        return len(self.modes) == 1 or (not self.complete and sum(mode.settled for mode in self.modes) <= 1)
+    central: Beliefs  # the one mode, or else what is reached from the unary weights
+    modes: tuple[Beliefs, ...]
+    weighty: int
+    complete: bool  # false if there were too many to list
+    rugged: bool  # whether different starts ever ended in different places
+    log_lower_bound: float
+    offsets: Array
+
+    @cached_property
+    def witnesses(self) -> Array:
+        """Variables that together tell every two modes apart."""
+        rng, chosen = np.random.default_rng(0), np.zeros(len(self.offsets) - 1, bool)
+        for one, other in combinations(self.modes, 2):
+            distances = -np.log(np.add.reduceat(np.sqrt(one.law * other.law), self.offsets[:-1]) + LAW_FLOOR)
+            order = np.argsort(-np.minimum(distances, 1) * rng.uniform(0.5, 1, len(chosen)))  # not only neighbours
+            chosen[order[: 1 + np.searchsorted(np.cumsum(distances[order].clip(0, 1)), SEPARATION)]] = True
+        return np.flatnonzero(chosen)
+
+    @cached_property
+    def log_witness_laws(self) -> Array:
+        """[mode, witness, value]"""
+        values = np.arange(np.diff(self.offsets)[self.witnesses].max(initial=0))
+        literals = np.minimum(self.offsets[self.witnesses, None] + values, self.offsets[-1] - 1)
+        return np.log(np.array([mode.law[literals] for mode in self.modes]) + LAW_FLOOR)
 
 
 def survey_modes(target: Target, rng: np.random.Generator, clock: Clock) -> Landscape:
-    propagation, field = Propagation(target, clock), MeanField(target, rng, clock)
-    central = propagation.run()
-    modes, log_bound, quiet = [central], -math.inf, 0
-    links, sizes = target.factors.sites.tables, target.model.sizes
-    if not len(links.rows):
-        return Landscape(central, (central,), True, log_bound, propagation.work)
-    # Where tables only compare values, renaming the values of one mode gives others that random starts may miss.
-    renamings = []
-    if (links.rows[:, KIND] == EQUAL).all() and (sizes == sizes[0]).all():
-        renamings = [np.roll(np.arange(sizes[0]), 1), np.array([1, 0, *range(2, sizes[0])])]
-    for optimum in field.optima():
-        log_bound, quiet, starts = max(log_bound, optimum.log_bound), quiet + 1, [optimum.law]
-        while starts and _listable(modes):
-            found = propagation.run(starts.pop(), modes)
-            if found not in modes:
-                modes.append(found)
-                quiet = 0
-                starts += [found.law.reshape(len(sizes), -1)[:, renaming].ravel() for renaming in renamings]
-        work = propagation.work + field.work
-        if quiet >= (STARTS if work < SEARCH_WORK else FEWEST_STARTS):
-            break
-    return Landscape(central, tuple(modes), _listable(modes), log_bound, work)
+    return _Survey(target, rng, clock).run()
 
 
-def _listable(modes: list[Beliefs]) -> bool:
-    return len(modes) <= MOST_MODES and sum(not mode.settled for mode in modes) <= MOST_UNSETTLED
+class _Survey:
+    def __init__(self, target: Target, rng: np.random.Generator, clock: Clock) -> None:
+        self.propagation, self.field, self.rng = Propagation(target, clock), MeanField(target, rng, clock), rng
+        self.sizes, self.offsets = target.model.sizes, target.factors.sites.offsets
+        self.has_tables, self.has_sums = bool(len(target.factors.sites.tables.rows)), bool(target.model.sums)
+        self.central = self.propagation.run()
+        self.weighty, self.doubtful = [self.central], list[Beliefs]()
+        self.log_bound, self.rugged = -math.inf, False
+        self._unsettled_runs = 0
+
+    def run(self) -> Landscape:
+        if not self.propagation.is_exact:
+            self._search()
+        for mode in self.weighty[:2] if self.has_tables else ():
+            self.log_bound = max(self.log_bound, self.field.ascend(mode.law.copy(), self.field.variables).log_bound)
+        central = self.weighty[0] if len(self.weighty) == 1 else self.central
+        modes = (*self.weighty[:MOST_MODES], *self.doubtful)
+        return Landscape(
+            central,
+            modes,
+            min(len(self.weighty), MOST_MODES),
+            self._listable,
+            self.rugged,
+            self.log_bound,
+            self.offsets,
+        )
+
+    @property
+    def _listable(self) -> bool:
+        return len(self.weighty) <= (MOST_MODES if self.weighty[0].settled else MOST_UNSETTLED)
+
+    def _search(self) -> None:
+        self._follow(self._relatives(self.central))
+        quiet = 0
+        for start in self._starts():
+            quiet = 0 if self._follow([start]) else quiet + 1
+            modes = len(self.weighty) if self._listable else 1
+            affordable = self.has_tables and self.propagation.work + self.field.work < SEARCH_WORK * modes
+            if quiet >= (QUIET_STARTS * (1 + modes) // 2 if affordable else FEWEST_QUIET_STARTS):
+                return
+
+    def _starts(self) -> Iterator[Array]:
+        """Mean-field optima of the tables. Sums need starts that ignore those: leaning to one value, or at random."""
+        optima = self.field.optima()
+        for attempt in count():
+            if self.has_tables:
+                self.log_bound = max(self.log_bound, (optimum := next(optima)).log_bound)
+                yield optimum.law
+                if self.rugged and attempt % 3 == 0:
+                    yield self.field.grown(self._neglected_literal()).law
+            if self.has_sums and attempt < min(PLAIN_STARTS, self.sizes.max()):
+                yield self.field.point(np.minimum(attempt, self.sizes - 1)) + 0.1 / self.sizes.repeat(self.sizes)
+            elif self.has_sums:
+                yield self.rng.exponential(size=self.offsets[-1]) ** 2
+
+    def _neglected_literal(self) -> int:
+        """A value that its own weight favours and that no mode so far uses, at random among such."""
+        covered = np.maximum.reduce([mode.law for mode in self.weighty])
+        return int(np.argmax(self.propagation.unary / (covered + 0.02) * self.rng.uniform(0.5, 1, len(covered))))
+
+    def _follow(self, starts: list[Array]) -> bool:
+        """Relax each start, then the relatives of whatever is new. Returns whether a weighty mode was."""
+        found_any = False
+        while starts and len(self.weighty) <= MOST_MODES and self._unsettled_runs < MOST_UNSETTLED_RUNS:
+            known = [*self.weighty, *self.doubtful]
+            found = self.propagation.run(starts.pop(), known)
+            if found not in known:
+                self.rugged, self._unsettled_runs = True, self._unsettled_runs + (not found.settled)
+                self._rank([*known, found])
+                if found in self.weighty and (found.settled or self._listable):
+                    found_any, starts = True, starts + self._relatives(found)
+        return found_any
+
+    def _relatives(self, mode: Beliefs) -> list[Array]:
+        """Where symmetry would put other modes: where none is yet, at its opposite, and with its values renamed."""
+        covered = np.maximum.reduce([other.law for other in self.weighty])
+        starts = [(law + 0.02) ** -2 for law in ([covered, mode.law] if len(self.weighty) > 1 else [mode.law])]
+        if self.has_sums:  # a Sum gives way only to a start that insists
+            starts.append(np.where(covered < 0.01, 1.0, 1e-50))
+        if (self.sizes == self.sizes[0]).all() and self.sizes[0] > 2:
+            renamings = np.roll(np.arange(self.sizes[0]), 1), np.array([1, 0, *range(2, self.sizes[0])])
+            starts += [mode.law.reshape(len(self.sizes), -1)[:, renaming].ravel() for renaming in renamings]
+        return starts
+
+    def _rank(self, modes: list[Beliefs]) -> None:
+        """Bethe's estimate means nothing where propagation did not settle, so those only fill in as doubtful."""
+        rough = [mode for mode in modes if not mode.settled][: MOST_UNSETTLED + 1]
+        settled = sorted((mode for mode in modes if mode.settled), key=lambda mode: -mode.log_mass)
+        if not settled:
+            self.weighty = rough
+            return
+
+        def might_matter(mode: Beliefs) -> bool:
+            differing = np.abs(mode.law - settled[0].law).sum() / 2
+            return self.has_sums or mode.log_mass >= settled[0].log_mass - MARGIN - DOUBT * differing
+
+        self.weighty = [mode for mode in settled if mode.log_mass >= settled[0].log_mass - MARGIN]
+        self.doubtful = [*filter(might_matter, settled[len(self.weighty) :])][:MOST_DOUBTFUL] + rough[:MOST_UNSETTLED]

@@ -7,6 +7,8 @@ from tallywalk.model.factors import Array
 from tallywalk.structure.flat import ranks_of
 from tallywalk.structure.ordering import elimination_orders
 
+CLOSING_WORK = 5e7
+
 
 def joining_orders(model: Model, count: int, given: Array | None) -> dict[str, Array]:
     """Distinct orders by name, or only the `given` one. The variables from `count` on stand for terms of Sums."""
@@ -16,7 +18,26 @@ def joining_orders(model: Model, count: int, given: Array | None) -> dict[str, A
     for name, order in elimination_orders(model):
         order = _with_auxiliaries(model, count, order[order < count][::-1])
         orders.setdefault(order.tobytes(), (name, order))
+    if (closing := _closing_order(model, count)) is not None:
+        order = _with_auxiliaries(model, count, closing)
+        orders.setdefault(order.tobytes(), ("equation-closing", order))
     return dict(orders.values())
+
+
+def _closing_order(model: Model, count: int) -> Array | None:
+    """Next is the variable that does most to complete Sums with a fixed total, so that a dead end shows early."""
+    equations = [factor.terms.variables for factor in model.sums if factor.low == factor.high]
+    if len(equations) < 3 or len(equations) * model.variable_count * count > CLOSING_WORK:
+        return None
+    open_terms = np.zeros((len(equations), model.variable_count))
+    for row, variables in zip(open_terms, equations):
+        row[variables] = 1
+    waiting, order = np.arange(model.variable_count) < count, []
+    for _ in range(count):
+        urgency = np.maximum(open_terms.sum(axis=1), 1) ** -2 @ open_terms
+        order.append(chosen := int(np.argmax(np.where(waiting, urgency, -1))))
+        waiting[chosen], open_terms[:, chosen] = False, 0
+    return np.array(order)
 
 
 def _with_auxiliaries(model: Model, count: int, order: Array) -> Array:

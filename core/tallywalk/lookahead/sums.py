@@ -42,6 +42,11 @@ class Terms(NamedTuple):
         return int(self.windows[-1, START] + _points(self.windows[-1])) if len(self.windows) else 0
 
     @property
+    def first_points(self) -> Array:
+        """Where each Sum's look-ahead from its start is."""
+        return self.windows[self.starts[:-1] + np.arange(len(self.starts) - 1), START]
+
+    @property
     def work(self) -> float:
         """Nanoseconds, roughly, for one pass."""
         return 25.0 * self.points * len(self.increments) / max(1, len(self.variables))

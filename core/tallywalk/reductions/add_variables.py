@@ -7,13 +7,10 @@ the estimate and never its mean.
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from tallywalk.kernels.lanes import LANES
 from tallywalk.lookahead.beliefs import Beliefs
 from tallywalk.lookahead.buckets import ENTRY_WORK, eliminate
 from tallywalk.lookahead.partition import Partition
-from tallywalk.model.factors import Array
 from tallywalk.reductions.context import Context
 from tallywalk.reductions.join_leg import join_schedule
 from tallywalk.reductions.joining import JoinPlan, plan_joining
@@ -38,6 +35,10 @@ class AddVariables(Route):
     reduction = "add_variables"
 
     @property
+    def follows_beliefs(self) -> bool:
+        return self.trust == 1
+
+    @property
     def family(self) -> str:
         return f"{self.order_name} {self.trust}"
 
@@ -46,8 +47,10 @@ class AddVariables(Route):
         return self.context.buckets(self.order_name, self.cap)
 
     @property
-    def sums_overlap(self) -> bool:
-        return bool(np.diff(self.context.lifted.factors.sites.terms.starts).max(initial=0) > 1)
+    def may_be_guided(self) -> bool:
+        """With several modes, the beliefs of one would hide the rest."""
+        landscape = self.context.landscape
+        return landscape.weighty == 1 or not any(mode.settled for mode in landscape.modes)
 
     @property
     def detail(self) -> str:
@@ -67,13 +70,12 @@ class AddVariables(Route):
         work = 3.0 * (len(self.buckets.buckets) + terms) + float(model.sizes.sum()) + 1.5 * model.variable_count
         return 1e6 + ENTRY_WORK * self.buckets.entries + 1500.0 * model.variable_count, LANES * work
 
-    def plan(self, beliefs: Beliefs, kept: Array | None = None) -> JoinPlan:
-        """The `kept` variables can be read at the end."""
+    def plan(self, beliefs: Beliefs) -> JoinPlan:
         context, target = self.context, self.context.lifted
         tilted = replace(beliefs, log_tilts=self.trust * beliefs.log_tilts)
         steps = eliminate(target, self.buckets, tilted, self.boldness, context.clock)
         whole = context.keep_states or context.names_chain or target.model.compiled
-        kept = None if whole else np.zeros(0, np.int64) if kept is None else kept
+        kept = None if whole else context.landscape.witnesses
         plan = plan_joining(target, self.buckets, steps, beliefs, self.trust, kept)
         if self.boldness and not target.model.sums and not target.model.compiled:
             context.log_upper_bounds.append(steps.log_constant)
@@ -106,9 +108,9 @@ class AddVariables(Route):
     def neighbours(self) -> list[Route]:
         routes = [self.enlarged(), *(replace(self, order_name=name) for name in self.context.orders)]
         if self.buckets.splits:
-            ladder = [boldness for boldness in BOLDNESSES if boldness or self.context.landscape.has_one_mode]
+            ladder = [boldness for boldness in BOLDNESSES if boldness or self.may_be_guided]
             rung = ladder.index(self.boldness)
             routes += [replace(self, boldness=boldness) for boldness in ladder[max(0, rung - 1) : rung + 2]]
-        if self.sums_overlap:
+        if self.context.sums_overlap:
             routes += [replace(self, trust=trust) for trust in TRUSTS]
         return [route for route in routes if route and route.buckets.entries <= MOST_ENTRIES]

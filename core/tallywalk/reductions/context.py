@@ -53,6 +53,10 @@ class Context:
         model = prune(lift_terms(self.model))
         return self.target if model is self.model and self.factor_order is None else Target(model)
 
+    @property
+    def sums_overlap(self) -> bool:
+        return bool(np.diff(self.lifted.factors.sites.terms.starts).max(initial=0) > 1)
+
     @cached_property
     def orders(self) -> dict[str, Array]:
         return joining_orders(self.lifted.model, self.model.variable_count, self.variable_order)

@@ -102,5 +102,6 @@ def join_schedule(context: Context, plan: JoinPlan) -> Schedule:
         *(f"variables {a + 1} to {b}" if b > a + 1 else f"variable {b}" for a, b in pairwise(marks)),
     ]
     shape = Shape.of(model)._replace(rows=int(plan.joining.rows.max()) + 1)
+    row_of = plan.joining.rows[ranks_of(plan.order)]
     leg = Join(plan, marks, plan_epochs(plan, marks, bool(chains or checked)), chains, checked, ready)
-    return Schedule((leg,), labels, shape, 1, work, calls, proposal.chain if proposal else None)
+    return Schedule((leg,), labels, shape, 1, work, calls, proposal.chain if proposal else None, row_of)

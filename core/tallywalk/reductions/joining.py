@@ -78,7 +78,7 @@ def plan_joining(
     shifts = dither(count) / 3
     unary = finite(steps.unary[spans(target.factors.sites.offsets[order], sizes[order])] - shifts.repeat(sizes[order]))
     joining = Joining(Sites(starts_of(sizes[order]), unary, tables, term_links), rows, windows, look_ahead)
-    log_start = look_ahead[terms.windows[terms.starts[:-1] + np.arange(len(terms.starts) - 1), START]].astype(float)
+    log_start = look_ahead[terms.first_points].astype(float)
     log_constant = steps.log_constant + shifts.sum() + (log_start.sum() if (log_start > HARD).all() else -np.inf)
     term_steps = np.append(positions[terms.variables], count)
     sum_spans = np.stack([term_steps[terms.starts[:-1]], term_steps[terms.starts[1:] - 1]], axis=1)

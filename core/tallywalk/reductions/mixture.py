@@ -7,40 +7,71 @@ the Z_j that weigh each state by its share, and the branch for mode j need only 
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 
 from tallywalk.kernels.lanes import LANES
+from tallywalk.lookahead.modes import Landscape
 from tallywalk.model.factors import Array
 from tallywalk.reductions.add_variables import MOST_ENTRIES, AddVariables
 from tallywalk.reductions.context import generator
 from tallywalk.reductions.join_leg import join_schedule
 from tallywalk.reductions.schedule import Route, Schedule, Walk
-from tallywalk.structure.flat import ranks_of
 
-WITNESSES = 24  # variables that tell each pair of modes apart
-LAW_FLOOR = 1e-3
+VISITORS = 32
 DEFENCE = 0.05  # the share of tiles spread more evenly than the pilot suggests
 
 
 @dataclass(frozen=True, eq=False)
-class Share:
-    """Weigh by one mode's share. `log_laws` is [mode, witness, value], and the witnesses are stored in `rows`."""
+class Witnesses:
+    """The rows that tell modes apart, and their log laws as [mode, witness, value]."""
 
-    mode: int
     rows: Array
     log_laws: Array
 
-    def run(self, walk: Walk) -> None:
-        population = walk.population
-        values = population.states(self.rows)
-        scores = np.zeros((len(self.log_laws), population.size))
+    @staticmethod
+    def of(landscape: Landscape, schedule: Schedule) -> "Witnesses":
+        rows = landscape.witnesses if schedule.row_of is None else schedule.row_of[landscape.witnesses]
+        return Witnesses(rows, landscape.log_witness_laws)
+
+    def log_shares(self, values: Array) -> Array:
+        """[mode, particle], from the particles' values in `rows`."""
+        scores = np.zeros((len(self.log_laws), len(values)))
         for witness in range(len(self.rows)):
             scores += self.log_laws[:, witness, values[:, witness]]
-        population.add_log_weights(scores[self.mode] - np.logaddexp.reduce(scores))
+        return scores - np.logaddexp.reduce(scores)
+
+
+@dataclass(frozen=True, eq=False)
+class Share:
+    """Weigh by one mode's share. One stage."""
+
+    mode: int
+    witnesses: Witnesses
+
+    def run(self, walk: Walk) -> None:
+        population = walk.population
+        population.add_log_weights(self.witnesses.log_shares(population.states(self.witnesses.rows))[self.mode])
         population.resample(limit=math.inf)
         walk.end_stage()
+
+
+@dataclass(frozen=True, eq=False)
+class Visits:
+    """A leg with no stage. From a few particles drawn by weight, it reads the shares as [replica, mode]."""
+
+    witnesses: Witnesses
+
+    def run(self, walk: Walk) -> None:
+        population = walk.population
+        log_weights = np.maximum(population.log_weights(), -1e300)
+        totals = np.cumsum(np.exp(log_weights - log_weights.max(axis=1, keepdims=True)), axis=1)
+        points = (np.arange(VISITORS) + 0.5) / VISITORS
+        chosen = [np.searchsorted(own, points * own[-1]) + replica * len(own) for replica, own in enumerate(totals)]
+        values = population.states(self.witnesses.rows)[np.concatenate(chosen)]
+        values = np.minimum(values, self.witnesses.log_laws.shape[2] - 1)  # a dead replica may hold anything
+        shares = np.exp(self.witnesses.log_shares(values)).reshape(-1, population.replicas, VISITORS)
+        walk.readings.append(shares.mean(axis=2).T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +106,8 @@ class Mixture(Route):
 
     def __init__(self, guided: AddVariables) -> None:
         self.guided, self.context, self.modes = guided, guided.context, guided.context.landscape.modes
+        # A list that is known to lack modes gives an estimate that is too low: a rival, but never the answer.
+        self.may_answer, self.covers_modes = self.context.landscape.complete, True
 
     @property
     def detail(self) -> str:
@@ -88,32 +121,18 @@ class Mixture(Route):
     @cached_property
     def _smallest(self) -> Schedule:
         context, rng = self.context, generator(self.context.seed, "mixture")
-        witnesses, log_laws = self._witnesses(rng)
         branches = []
         for number, beliefs in enumerate(self.modes):
-            plan = self.guided.plan(beliefs, witnesses)
-            joins, share = (
-                join_schedule(context, plan),
-                Share(number, plan.joining.rows[ranks_of(plan.order)[witnesses]], log_laws),
-            )
+            joins = join_schedule(context, self.guided.plan(beliefs))
+            share = Share(number, Witnesses.of(context.landscape, joins))
             branches.append(replace(joins, legs=(*joins.legs, share), labels=[*joins.labels, "share"]))
         log_masses = np.array([branch.walk(rng, context.clock, context.device).trace[-1][0] for branch in branches])
         masses = np.exp(np.nan_to_num(log_masses - max(log_masses.max(), -1e300), neginf=-700.0)) + 1e-12
         chances = (1 - DEFENCE) * masses / masses.sum() + DEFENCE * masses**0.5 / (masses**0.5).sum()
-        work = max(branch.work for branch in branches) + 4.0 * log_laws[..., 0].size
+        work = max(branch.work for branch in branches) + 4.0 * context.landscape.log_witness_laws[..., 0].size
         shape = max((branch.shape for branch in branches), key=lambda shape: shape.rows)
         leg = Branch(tuple(branches), chances, context.keep_states)
         return Schedule((leg,), [f"{len(self.modes)} modes"], shape, 1, work + 3e5 / LANES, 0, branches[0].chain)
-
-    def _witnesses(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        sizes, offsets = self.context.lifted.model.sizes, self.context.lifted.factors.sites.offsets
-        chosen = set()
-        for one, other in combinations(self.modes, 2):
-            distances = np.add.reduceat(np.abs(one.law - other.law), offsets[:-1])
-            chosen |= set(np.argsort(-distances * rng.uniform(0.5, 1, len(sizes)))[:WITNESSES].tolist())
-        witnesses = np.array(sorted(chosen))
-        literals = np.minimum(offsets[witnesses, None] + np.arange(sizes[witnesses].max()), offsets[-1] - 1)
-        return witnesses, np.log(np.array([mode.law[literals] for mode in self.modes]) + LAW_FLOOR)
 
     def schedule(self, effort: float) -> Schedule:
         return self._smallest.with_tiles(effort)

@@ -45,11 +45,13 @@ def _joining(context: Context) -> list[Route]:
     while stronger := weighted.enlarged(FREE_ENTRIES):
         weighted = stronger
     first: list[Route] = [weighted]
-    if weighted.buckets.splits:
-        if len(context.landscape.modes) > 1 and context.landscape.complete:
-            first.append(Mixture(AddVariables(context, "sweep" if "sweep" in names else names[0], boldness=0)))
-        elif context.landscape.has_one_mode:
-            first.append(AddVariables(context, "min-fill" if "min-fill" in names else names[0], boldness=0))
-    if weighted.sums_overlap:
-        first.append(replace(weighted, order_name=next(iter(context.orders)), cap=FIRST_CAP, trust=0.0))
+    if weighted.buckets.splits and weighted.may_be_guided:
+        first.append(AddVariables(context, "min-fill" if "min-fill" in names else names[0], boldness=0))
+    if context.landscape.rugged and weighted.buckets.splits and "sweep" in names[1:]:
+        first.append(AddVariables(context, "sweep"))  # it favours no sublattice, as a min-fill order does
+    settled = sum(mode.settled for mode in context.landscape.modes)
+    if (weighted.buckets.splits or context.model.sums) and settled and len(context.landscape.modes) > 1:
+        first.append(Mixture(AddVariables(context, "sweep" if "sweep" in names else names[0], boldness=0)))
+    if context.sums_overlap:
+        first.append(AddVariables(context, next(iter(context.orders)), trust=0.0))
     return first

@@ -53,6 +53,7 @@ class Schedule:
     work: float
     calls: int
     chain: str | None = None
+    row_of: Array | None = None  # where each variable is stored, if not in the row of its own number
 
     @property
     def replica_work(self) -> float:
@@ -84,6 +85,13 @@ class Route(ABC):
     """One way to reach Z, not yet tuned. Preparing it may take pilot runs, so that waits for the first `schedule`."""
 
     reduction: str
+    may_answer = True
+    covers_modes = False  # whether it visits every known mode by design
+
+    @property
+    def follows_beliefs(self) -> bool:
+        """Whether it goes only where belief propagation expects weight."""
+        return self.covers_modes
 
     @property
     def family(self) -> str:
