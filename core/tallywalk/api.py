@@ -59,7 +59,7 @@ class Problem:
         """What the spec compiles to, and how `count` would go about it."""
         from tallywalk.analysis.explain import explain
 
-        return explain(self, **options)
+        return explain(self.spec, self.ground, **options)
 
     def count(self, *, progress: Progress | None = None, **options: Any) -> Result:
         """Estimate Z. The options are the fields of `CountOptions`, named as on the command line."""

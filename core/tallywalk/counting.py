@@ -62,7 +62,7 @@ def open_job(spec: Spec, grounded: Grounded, options: CountOptions, clock: Clock
 
 def _estimator(job: Job, options: CountOptions) -> Callable[[Job], Result]:
     if options.curve is not None:
-        from tallywalk.analysis.curve import count_curve
+        from tallywalk.ladder_estimators.curve import count_curve
 
         return lambda job: count_curve(job, options)
     if options.certify and job.estimator != "independent":
@@ -70,15 +70,15 @@ def _estimator(job: Job, options: CountOptions) -> Callable[[Job], Result]:
 
         return count_certified
     if job.estimator == "independent":
-        from tallywalk.estimators.independent import count_independently
+        from tallywalk.ladder_estimators.independent import count_independently
 
         return lambda job: count_independently(job, options.certify)
     if job.estimator == "naive":
-        from tallywalk.estimators.naive import count_naively
+        from tallywalk.ladder_estimators.naive import count_naively
 
         return count_naively
     if job.reduction not in FORWARD:
-        from tallywalk.estimators.pooled import count_pooled
+        from tallywalk.ladder_estimators.pooled import count_pooled
 
         return count_pooled
     return count_forward

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from tallywalk.analysis.inventory import chain_lines, factor_lines, variable_lines
-from tallywalk.clock import Clock, Progress, Stopped
-from tallywalk.counting import open_job
-from tallywalk.errors import Inconclusive
+from tallywalk.analysis.starting import opened
+from tallywalk.clock import Progress, Stopped
+from tallywalk.counting import Ground
 from tallywalk.estimators.job import Job
 from tallywalk.estimators.pilot import Pilot
 from tallywalk.estimators.race import Race
@@ -18,11 +17,9 @@ from tallywalk.model import Model
 from tallywalk.options import TIME_LIMIT, CountOptions, chosen_seed
 from tallywalk.reductions.context import Context
 from tallywalk.reductions.routes import FORWARD
+from tallywalk.spec import Spec
 from tallywalk.structure.simplify import components
 from tallywalk.wording import counted, table
-
-if TYPE_CHECKING:
-    from tallywalk.api import Problem
 
 WORK_PER_SECOND = 1e9
 QUICK_WORK = 5e9  # of an exact count
@@ -76,7 +73,8 @@ class Explanation:
 
 
 def explain(
-    problem: "Problem",
+    spec: Spec,
+    ground: Ground,
     *,
     seed: int | None = None,
     epsilon: float | None = None,
@@ -88,18 +86,12 @@ def explain(
 ) -> Explanation:
     """If time runs out during the pilots, they are shown as they stand. Before that, it raises `Inconclusive`."""
     options = CountOptions(epsilon, delta, chosen_seed(seed), reduction, chain, time_limit=time_limit)
-    clock = Clock(time_limit, progress)
-    try:
-        grounded = problem.ground(clock)
-        exact_work = estimate_work(grounded.model)
-        with open_job(problem.spec, grounded, options, clock) as job:
-            method = _method(job)
-    except Stopped as stop:
-        raise Inconclusive(str(stop)) from None
-    moves = chain_lines(grounded.model, job.context.proposal)
-    return Explanation(
-        problem.spec.name, variable_lines(grounded.model), factor_lines(grounded), moves, method, exact_work
-    )
+    with opened(spec, ground, options, progress) as job:
+        model = job.grounded.model
+        exact_work = estimate_work(model)
+        method = _method(job)
+    moves = chain_lines(model, job.context.proposal)
+    return Explanation(spec.name, variable_lines(model), factor_lines(job.grounded), moves, method, exact_work)
 
 
 def exact_outlook(work: float) -> str:
@@ -117,13 +109,13 @@ def _method(job: Job) -> Method:
     if job.estimator == "naive":
         return Method(("The estimator is naive: plain Monte Carlo over all assignments, with no chain or stages.",))
     if job.estimator == "independent":
-        from tallywalk.estimators.independent import IndependentEstimator
+        from tallywalk.ladder_estimators.independent import IndependentEstimator
 
         estimator = IndependentEstimator(job, certify=False)
         summary = f"The estimator is independent: fresh samples for each ratio of the reduction {estimator.reduction}."
         return Method((summary,), estimator.ladder.labels)
     if job.reduction not in FORWARD:
-        from tallywalk.estimators.pooled import declared_ladder
+        from tallywalk.ladder_estimators.pooled import declared_ladder
 
         return Method((f"Particles walk the stages of the reduction {job.reduction}.",), declared_ladder(job).labels)
     return _forward(job)

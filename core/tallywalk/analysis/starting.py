@@ -24,19 +24,26 @@ SEARCH_WORK = 1e15  # in effect, until time runs out
 
 
 @contextmanager
-def started(
-    spec: Spec, ground: Ground, seed: int | None, time_limit: float, jobs: int | None, progress: Progress | None
-) -> Iterator[Job]:
-    """Within it, running out of time raises `Inconclusive`. The spec's reduction is for `count` alone."""
-    options = CountOptions(seed=seed, time_limit=time_limit, jobs=jobs, reduction="auto")
-    clock = Clock(time_limit, progress)
+def opened(spec: Spec, ground: Ground, options: CountOptions, progress: Progress | None) -> Iterator[Job]:
+    """Within it, running out of time raises `Inconclusive`."""
+    clock = Clock(options.time_limit, progress)
     try:
         with open_job(spec, ground(clock), options, clock) as job:
-            if job.context.model.log_constant == -math.inf:
-                raise Inconclusive(NO_STATE)
             yield job
     except Stopped as stop:
         raise Inconclusive(str(stop)) from None
+
+
+@contextmanager
+def started(
+    spec: Spec, ground: Ground, seed: int | None, time_limit: float, jobs: int | None, progress: Progress | None
+) -> Iterator[Job]:
+    """As `opened`, for a command that needs a valid state. The spec's reduction is for `count` alone."""
+    options = CountOptions(seed=seed, time_limit=time_limit, jobs=jobs, reduction="auto")
+    with opened(spec, ground, options, progress) as job:
+        if job.context.model.log_constant == -math.inf:
+            raise Inconclusive(NO_STATE)
+        yield job
 
 
 def first_state(job: Job) -> Array:

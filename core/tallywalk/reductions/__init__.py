@@ -1,1 +1,1 @@
-"""Self-reductions: ways from an easy Z to the real one. Each is a Route, which yields a Schedule for a population."""
+"""Forward reductions, unbiased whether or not a chain mixes. Each is a Route, which yields a Schedule."""

@@ -11,10 +11,10 @@ from tallywalk.chains.moves import for_counting
 from tallywalk.chains.population import Population, Shape
 from tallywalk.chains.target import OFF, Target
 from tallywalk.kernels.layout import FORBID, Level
+from tallywalk.ladders.ladder import Ladder
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
 from tallywalk.reductions.context import Context, generator
-from tallywalk.reductions.ladder import Ladder
 from tallywalk.reductions.tempering import find_path, increment, settled
 from tallywalk.structure.flat import owners, ranks_of, scopes
 

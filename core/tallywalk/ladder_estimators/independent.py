@@ -12,21 +12,21 @@ import numpy as np
 
 from tallywalk.clock import Clock
 from tallywalk.errors import Inconclusive
-from tallywalk.estimators.checked import CheckedEstimator
 from tallywalk.estimators.checks import FALSE_ALARM, rounding_error
-from tallywalk.estimators.fresh import GROUPS, Draw, Tally, observed_averages, split
-from tallywalk.estimators.jackknife import jackknife, leave_one_out
 from tallywalk.estimators.job import Job
 from tallywalk.estimators.particles import stages_of
-from tallywalk.estimators.pooled import LONGEST_BURN_IN, declared_ladder
 from tallywalk.estimators.statistics import student_quantile
-from tallywalk.estimators.textbook import Sizes, Theorem, theorem_for
 from tallywalk.kernels.lanes import LANES
+from tallywalk.ladder_estimators.checked import CheckedEstimator
+from tallywalk.ladder_estimators.fresh import GROUPS, Draw, Tally, observed_averages, split
+from tallywalk.ladder_estimators.jackknife import jackknife, leave_one_out
+from tallywalk.ladder_estimators.pooled import LONGEST_BURN_IN, declared_ladder
+from tallywalk.ladder_estimators.textbook import Sizes, Theorem, theorem_for
+from tallywalk.ladders.burn_in import CLASSES, BurnIn, class_differences, plan_burn_in, scattered_starts
+from tallywalk.ladders.ladder import Ladder
+from tallywalk.ladders.level_ladder import by_degrees, one_by_one
 from tallywalk.model.factors import Array
-from tallywalk.reductions.burn_in import CLASSES, BurnIn, class_differences, plan_burn_in, scattered_starts
 from tallywalk.reductions.context import generator
-from tallywalk.reductions.ladder import Ladder
-from tallywalk.reductions.level_ladder import by_degrees, one_by_one
 from tallywalk.reductions.routes import FORWARD
 from tallywalk.result import Result
 

@@ -12,13 +12,13 @@ from functools import cached_property
 import numpy as np
 
 from tallywalk.errors import Inconclusive
-from tallywalk.estimators.checked import CheckedEstimator
 from tallywalk.estimators.checks import rounding_error
-from tallywalk.estimators.fresh import GROUPS, Draw, Tally, observed_averages, split
 from tallywalk.estimators.job import Job
 from tallywalk.kernels.lanes import LANES
-from tallywalk.reductions.burn_in import BurnIn, plan_burn_in
-from tallywalk.reductions.level_ladder import all_at_once
+from tallywalk.ladder_estimators.checked import CheckedEstimator
+from tallywalk.ladder_estimators.fresh import GROUPS, Draw, Tally, observed_averages, split
+from tallywalk.ladders.burn_in import BurnIn, plan_burn_in
+from tallywalk.ladders.level_ladder import all_at_once
 from tallywalk.result import Result, Stage
 
 GROUP_WORK = 5e7

@@ -16,8 +16,8 @@ from ladder_specs import (
     problem,
 )
 from tallywalk.estimators.checks import CrossCheck
-from tallywalk.estimators.pooled import PooledEstimator
-from tallywalk.reductions import burn_in, pin
+from tallywalk.ladder_estimators.pooled import PooledEstimator
+from tallywalk.ladders import burn_in, pin
 
 PERMUTATIONS = """
 state:
@@ -90,7 +90,7 @@ def test_a_calm_rival_disputes_an_answer_that_is_too_high(monkeypatch):
         ladder.log_base += 0.5
         return ladder
 
-    monkeypatch.setattr("tallywalk.estimators.pooled.pin", inflated)
+    monkeypatch.setattr("tallywalk.ladder_estimators.pooled.pin", inflated)
     monkeypatch.setattr("tallywalk.estimators.checks.count_exactly", lambda *_: None)
     monkeypatch.setattr(CrossCheck, "find_bounds", lambda _: None)
     result = count(HARD_CORE, reduction="pin")

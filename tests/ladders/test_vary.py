@@ -21,8 +21,8 @@ from ladder_specs import (
 from spec_files import states_of
 from tallywalk import SpecError
 from tallywalk.clock import Clock
+from tallywalk.ladders.containment import is_within
 from tallywalk.model import Model, Sum, Tables
-from tallywalk.reductions.containment import is_within
 from tallywalk.registry import build_registry, registry
 
 WINDOW = """

@@ -14,13 +14,13 @@ from tallywalk.chains.population import Population, Shape
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.errors import SpecError
+from tallywalk.ladders.containment import is_free, is_within
+from tallywalk.ladders.embedding import Embedding, embedding_of
+from tallywalk.ladders.ladder import Ladder, measured_log_weights
 from tallywalk.model import Model, PluginMove, Proposal
 from tallywalk.model.factors import Array
 from tallywalk.model.proposal import Moves
-from tallywalk.reductions.containment import is_free, is_within
 from tallywalk.reductions.context import Context
-from tallywalk.reductions.embedding import Embedding, embedding_of
-from tallywalk.reductions.ladder import Ladder, measured_log_weights
 from tallywalk.structure.flat import owners
 
 

@@ -18,20 +18,20 @@ from tallywalk.estimators.checks import rounding_error
 from tallywalk.estimators.forward import count_forward
 from tallywalk.estimators.job import Job
 from tallywalk.estimators.observables import Observables
-from tallywalk.estimators.pooled import PooledEstimator
 from tallywalk.estimators.statistics import student_quantile
 from tallywalk.exact import find_state
 from tallywalk.expressions.source import show, suggest
 from tallywalk.grounding import Observable, ground
+from tallywalk.ladder_estimators.pooled import PooledEstimator
+from tallywalk.ladders.burn_in import SEARCH_WORK, plan_burn_in
+from tallywalk.ladders.descent import plan_descent
+from tallywalk.ladders.embedding import Embedding
+from tallywalk.ladders.model_ladder import ModelLadder, Rung
+from tallywalk.ladders.vary import blaming, distinct, exact_base, log_base_of, rung_at, spec_at
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
 from tallywalk.options import CountOptions
-from tallywalk.reductions.burn_in import SEARCH_WORK, plan_burn_in
 from tallywalk.reductions.context import Context, generator
-from tallywalk.reductions.descent import plan_descent
-from tallywalk.reductions.embedding import Embedding
-from tallywalk.reductions.model_ladder import ModelLadder, Rung
-from tallywalk.reductions.vary import blaming, distinct, exact_base, log_base_of, rung_at, spec_at
 from tallywalk.result import CurvePoint, Result
 
 FIRST_STEPS = 16

@@ -14,8 +14,8 @@ import numpy as np
 from tallywalk.chains.population import Population
 from tallywalk.kernels.lanes import LANES
 from tallywalk.kernels.layout import HARD
+from tallywalk.ladders.burn_in import CLASSES, PILOT_TILES, BurnIn, features
 from tallywalk.model.factors import Array
-from tallywalk.reductions.burn_in import CLASSES, PILOT_TILES, BurnIn, features
 from tallywalk.reductions.context import Context, generator
 from tallywalk.reductions.schedule import Leg, Schedule, Walk
 

@@ -11,13 +11,13 @@ import numpy as np
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.moves import binding_count, for_counting
 from tallywalk.chains.population import Population, Shape
+from tallywalk.ladders.burn_in import SAFETY, plan_burn_in
+from tallywalk.ladders.descent import reweigh
+from tallywalk.ladders.ladder import Ladder
 from tallywalk.model import Model, PluginMove, Rewrite, Swap, Tables
 from tallywalk.model.factors import Array
 from tallywalk.model.proposal import Moves
-from tallywalk.reductions.burn_in import SAFETY, plan_burn_in
 from tallywalk.reductions.context import Context, generator
-from tallywalk.reductions.descent import reweigh
-from tallywalk.reductions.ladder import Ladder
 from tallywalk.reductions.schedule import Walk
 from tallywalk.structure.flat import joined, ranks_of
 

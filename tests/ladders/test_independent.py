@@ -25,7 +25,7 @@ from spec_files import z_of
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.moves import each_variable
 from tallywalk.chains.target import Target
-from tallywalk.estimators.textbook import Theorem, ratio_floors, theorem_for
+from tallywalk.ladder_estimators.textbook import Theorem, ratio_floors, theorem_for
 from tallywalk.model import Model, Proposal, Tables
 
 CYCLE = "problem: colorings\nparams: {graph: cycle_graph(5), q: 5}\n"

@@ -12,8 +12,8 @@ from tallywalk.clock import Clock
 from tallywalk.estimators.observables import Observables, Observe, averages
 from tallywalk.kernels.lanes import LANES
 from tallywalk.kernels.layout import HARD
+from tallywalk.ladders.burn_in import CLASSES, BurnIn
 from tallywalk.model.factors import Array
-from tallywalk.reductions.burn_in import CLASSES, BurnIn
 from tallywalk.reductions.context import generator
 from tallywalk.reductions.schedule import Walk
 from tallywalk.result import Average

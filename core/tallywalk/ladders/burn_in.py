@@ -12,10 +12,10 @@ import numpy as np
 from tallywalk.chains.population import Population
 from tallywalk.errors import Inconclusive
 from tallywalk.exact import Search, find_state
+from tallywalk.ladders.ladder import Ladder, measured_log_weights
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
 from tallywalk.reductions.context import Context, generator
-from tallywalk.reductions.ladder import Ladder, measured_log_weights
 from tallywalk.reductions.schedule import Walk
 from tallywalk.reductions.tempering import FreeStart
 

@@ -85,7 +85,7 @@ def test_values_with_no_valid_state_have_z_zero():
 
 
 def test_a_start_that_is_too_costly_to_count_exactly_is_estimated(monkeypatch):
-    monkeypatch.setattr("tallywalk.analysis.curve.exact_base", lambda *_: None)
+    monkeypatch.setattr("tallywalk.ladder_estimators.curve.exact_base", lambda *_: None)
     monkeypatch.setattr("tallywalk.estimators.shortcuts.count_exactly", lambda *_: None)
     text = "problem: potts\nparams: {graph: complete_graph(12), q: 2, beta: 0.1, field: 2}\n"
     result = curve(text, "field")

@@ -10,10 +10,10 @@ from tallywalk.errors import Place, SpecError
 from tallywalk.exact import count_exactly, find_state
 from tallywalk.expressions.source import show
 from tallywalk.grounding import ground_model
+from tallywalk.ladders.burn_in import SEARCH_WORK
+from tallywalk.ladders.model_ladder import ModelLadder, Rung
 from tallywalk.model import Model
-from tallywalk.reductions.burn_in import SEARCH_WORK
 from tallywalk.reductions.context import Context, generator
-from tallywalk.reductions.model_ladder import ModelLadder, Rung
 from tallywalk.registry import registry
 from tallywalk.spec import Spec
 

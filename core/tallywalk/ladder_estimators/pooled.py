@@ -12,9 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from tallywalk.errors import Inconclusive
-from tallywalk.estimators.checked import CheckedEstimator
 from tallywalk.estimators.checks import FALSE_ALARM, rounding_error
-from tallywalk.estimators.jackknife import jackknife, leave_one_out
 from tallywalk.estimators.job import Job
 from tallywalk.estimators.observables import Observables, Observe, averages
 from tallywalk.estimators.particles import stages_of
@@ -22,13 +20,15 @@ from tallywalk.estimators.pilot import FIRST_LOOK
 from tallywalk.estimators.runner import Replicas, replicate
 from tallywalk.estimators.statistics import student_quantile, summarise
 from tallywalk.kernels.lanes import LANES
+from tallywalk.ladder_estimators.checked import CheckedEstimator
+from tallywalk.ladder_estimators.jackknife import jackknife, leave_one_out
+from tallywalk.ladders.burn_in import PILOT_TILES, class_differences, plan_burn_in
+from tallywalk.ladders.descent import Descent, plan_descent
+from tallywalk.ladders.ladder import Ladder
+from tallywalk.ladders.pin import pin
+from tallywalk.ladders.vary import from_plugin, vary
 from tallywalk.model.factors import Array
-from tallywalk.reductions.burn_in import PILOT_TILES, class_differences, plan_burn_in
-from tallywalk.reductions.descent import Descent, plan_descent
-from tallywalk.reductions.ladder import Ladder
-from tallywalk.reductions.pin import pin
 from tallywalk.reductions.schedule import REPLICA_BYTES
-from tallywalk.reductions.vary import from_plugin, vary
 from tallywalk.result import Average, Result
 
 INFLATION = 2.0  # a guess at a replica's variance, over what it would be if every rung mixed fully

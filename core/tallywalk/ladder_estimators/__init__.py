@@ -1,0 +1,1 @@
+"""From a Ladder to an answer, ratio by ratio: pooled particles, `independent`, `naive` and curves."""
