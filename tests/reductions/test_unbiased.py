@@ -19,10 +19,11 @@ from tallywalk.estimators.checks import rounding_error
 from tallywalk.estimators.statistics import summarise
 from tallywalk.model import Proposal
 from tallywalk.reductions import epochs, joining
+from tallywalk.reductions.add_constraints import AddConstraints
 from tallywalk.reductions.add_variables import AddVariables
+from tallywalk.reductions.anneal import Anneal
 from tallywalk.reductions.context import Context
 from tallywalk.reductions.mixture import Mixture
-from tallywalk.reductions.tempering import AddConstraints, Anneal
 
 REPLICAS = 32
 FALSE_ALARM = 1e-6  # for each model

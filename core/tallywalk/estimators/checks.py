@@ -17,9 +17,9 @@ from tallywalk.exact import count_exactly, find_state
 from tallywalk.lookahead.buckets import eliminate
 from tallywalk.lookahead.mean_field import MeanField
 from tallywalk.reductions.add_variables import FIRST_CAP
+from tallywalk.reductions.anneal import Anneal, ShortAnneal
 from tallywalk.reductions.context import Context, generator
 from tallywalk.reductions.routes import unconstrained
-from tallywalk.reductions.tempering import Anneal, ShortAnneal
 from tallywalk.result import Check
 
 FALSE_ALARM = 0.001  # the chance that any rival's lower bound is above Z

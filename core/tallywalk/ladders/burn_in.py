@@ -17,7 +17,7 @@ from tallywalk.model import Model
 from tallywalk.model.factors import Array
 from tallywalk.reductions.context import Context, generator
 from tallywalk.reductions.schedule import Walk
-from tallywalk.reductions.tempering import FreeStart
+from tallywalk.reductions.temper_leg import FreeStart
 
 CLASSES = 8
 PILOT_TILES = 4

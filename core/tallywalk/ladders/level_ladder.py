@@ -15,7 +15,8 @@ from tallywalk.ladders.ladder import Ladder
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
 from tallywalk.reductions.context import Context, generator
-from tallywalk.reductions.tempering import find_path, increment, settled
+from tallywalk.reductions.levels import increment, settled
+from tallywalk.reductions.path_finding import find_path
 from tallywalk.structure.flat import owners, ranks_of, scopes
 
 

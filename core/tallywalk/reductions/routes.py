@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from tallywalk.chains.moves import cluster_moves
 from tallywalk.model import Proposal
+from tallywalk.reductions.add_constraints import AddConstraints
 from tallywalk.reductions.add_variables import FIRST_CAP, AddVariables
+from tallywalk.reductions.anneal import Anneal
 from tallywalk.reductions.context import Context
 from tallywalk.reductions.mixture import Mixture
 from tallywalk.reductions.schedule import Route
-from tallywalk.reductions.tempering import AddConstraints, Anneal
 
 FORWARD = ("auto", "add_variables", "add_constraints", "anneal")
 FREE_ENTRIES = 150_000  # mini-buckets this small cost less than a pilot
