@@ -8,8 +8,8 @@ from tallywalk.chains.device import CPU, Device
 from tallywalk.clock import Clock, Stopped
 from tallywalk.estimators.forward import count_forward
 from tallywalk.estimators.job import Job
+from tallywalk.estimators.results import exact_result
 from tallywalk.estimators.runner import Runner, available_cores
-from tallywalk.estimators.shortcuts import exact_result
 from tallywalk.exact import DEFAULT_BUDGET, count_exactly
 from tallywalk.grounding import Grounded
 from tallywalk.options import DELTA, EPSILON, CountOptions, chosen_seed

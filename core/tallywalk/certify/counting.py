@@ -17,8 +17,8 @@ from tallywalk.errors import Inconclusive
 from tallywalk.estimators.checks import rounding_error
 from tallywalk.estimators.job import Job
 from tallywalk.estimators.observables import averages
-from tallywalk.estimators.particles import stages_of
-from tallywalk.estimators.shortcuts import Shortcuts, Solved, exact_result
+from tallywalk.estimators.results import BELOW_ROUNDING, exact_result, stages_of
+from tallywalk.estimators.shortcuts import Shortcuts, Solved
 from tallywalk.model.factors import Array
 from tallywalk.reductions.context import generator
 from tallywalk.reductions.routes import FORWARD
@@ -60,7 +60,7 @@ def _count(job: Job) -> Result:
 
 def _by_sandwich(job: Job, sampler: Sampler) -> Result:
     if 2 * rounding_error(job.context) > job.epsilon:
-        raise Inconclusive("epsilon is below the rounding error of sampling a model this large")
+        raise Inconclusive(BELOW_ROUNDING)
     sandwich, reason = Sandwich(job, sampler), None
     try:
         sandwich.close()

@@ -3,16 +3,16 @@
 import math
 from contextlib import suppress
 from dataclasses import replace
-from decimal import Decimal
 
 from tallywalk.clock import Stopped
 from tallywalk.estimators.job import Job
 from tallywalk.estimators.observables import Observables
 from tallywalk.estimators.particles import ParticleEstimator
-from tallywalk.estimators.shortcuts import LAST_BUDGET, Shortcuts, Solved, exact_result
+from tallywalk.estimators.results import exact_result, product_of_parts
+from tallywalk.estimators.shortcuts import LAST_BUDGET, Shortcuts, Solved
 from tallywalk.exact import Exact, count_exactly
 from tallywalk.reductions.context import Context, generator
-from tallywalk.result import Result, Stage
+from tallywalk.result import Result
 from tallywalk.structure.simplify import components
 
 
@@ -62,7 +62,7 @@ def _estimate(job: Job, context: Context, epsilon: float, observables: Observabl
 
 
 def _count_parts(job: Job) -> Result:
-    """Each part gets the route that suits it. Their errors are independent, so they add in squares."""
+    """Each part gets the route that suits it. They share epsilon as errors that add in squares."""
     context, parts = job.context, components(job.context.model)
     if len(parts) == 1:
         return _estimate(job, context, job.epsilon, {})
@@ -79,35 +79,4 @@ def _count_parts(job: Job) -> Result:
             return Result(
                 "inconclusive", reason=f"{result.reason}, in one of {len(parts)} independent parts", steps=result.steps
             )
-    return _product(results, context.model.log_constant)
-
-
-def _product(results: list[Result], log_constant: float) -> Result:
-    if zero := next((result for result in results if result.log_z == -math.inf), None):
-        return zero
-    log_zs = [result.log_z or 0.0 for result in results]
-    log_z = log_constant + math.fsum(log_zs)
-    half_width = math.hypot(*((result.log_z_high or 0.0) - middle for result, middle in zip(results, log_zs)))
-    sampled = [(result, own) for result, own in zip(results, log_zs) if result.guarantee != "exact"]
-    if not sampled:
-        whole = log_constant == 0 and all(result.digits for result in results)
-        digits = digits_of_product([result.digits or "" for result in results]) if whole else None
-        return exact_result(Exact(log_z, digits, f"{len(results)} independent parts, each counted exactly", 0.0))
-    largest, own = max(sampled, key=lambda pair: pair[0].steps)
-    return replace(
-        largest,
-        log_z=log_z,
-        log_z_low=log_z - half_width,
-        log_z_high=log_z + half_width,
-        basis=f"{len(results)} independent parts, {len(sampled)} of them sampled; the largest by {largest.basis}",
-        stages=(Stage("the other parts", log_z - own), *largest.stages),
-        checks=tuple(
-            replace(check, name=f"{check.name}, for one part") for result, _ in sampled for check in result.checks
-        ),
-        steps=sum(result.steps for result in results),
-    )
-
-
-def digits_of_product(factors: list[str]) -> str:
-    """Decimal takes integers of any length, which int and str do not."""
-    return str(Decimal(math.prod(int(Decimal(factor)) for factor in factors)))
+    return product_of_parts(results, context.model.log_constant)

@@ -4,7 +4,7 @@ The interval is looked at only after 32, 64, 128, ... replicas. Pilot runs never
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,21 +15,21 @@ from tallywalk.estimators.checks import CrossCheck, failure, rounding_error
 from tallywalk.estimators.observables import Observables, Observe, averages
 from tallywalk.estimators.pilot import FIRST_LOOK, SETTLED_VARIANCE, Pilot
 from tallywalk.estimators.race import Race
+from tallywalk.estimators.results import BELOW_ROUNDING, bounded, stages_of, unchecked
 from tallywalk.estimators.runner import Replicas, Runner, replicate
-from tallywalk.estimators.statistics import log_mean, summarise
+from tallywalk.estimators.statistics import Summary, log_mean, summarise
 from tallywalk.kernels.lanes import LANES
 from tallywalk.model.factors import Array
 from tallywalk.reductions.context import Context
 from tallywalk.reductions.mixture import Visits, Witnesses
 from tallywalk.reductions.schedule import Schedule
-from tallywalk.result import Check, Result, Stage
+from tallywalk.result import Check, Result
 
 AIMED_REPLICAS = 48
 ROOMY_EFFORT = 16  # past this a population leaves the cache, so replicas are added instead
 CALM_VARIANCE = 0.1
 PILOT_ERRORS = 10  # standard errors; only a gross conflict with a bound ends a route at its pilot
 MISJUDGED = 4  # times the cost that the pilot foresaw
-MOST_STAGES = 400  # in a result; neighbours are merged beyond it
 
 
 @dataclass
@@ -77,7 +77,7 @@ class ParticleEstimator:
 
     def _estimate(self) -> Result:
         if rounding_error(self.context) > 0.7 * math.log1p(self.epsilon):
-            return Result("inconclusive", reason="epsilon is below the rounding error of sampling a model this large")
+            return Result("inconclusive", reason=BELOW_ROUNDING)
         self.context.clock.report("preparing")
         self.race = race = Race(self.context, self.runner, self.reduction, self.epsilon, self.delta)
         self.cross_check = CrossCheck(self.context, self.runner, self.reduction, race)
@@ -110,7 +110,7 @@ class ParticleEstimator:
             if summary.relative_variance > 1:
                 pilot.adopt(effort, attempt.schedule, Replicas.join(attempt.batches))
                 return False
-            half_width = summary.half_width(self.delta) + rounding_error(self.context)
+            half_width = self._half_width(summary)
             if half_width <= math.log1p(self.epsilon):
                 break
             needed = 2 ** math.ceil(math.log2(look * (half_width / math.log1p(self.epsilon)) ** 2))
@@ -129,6 +129,9 @@ class ParticleEstimator:
         if failure(attempt.checks):
             self._refute(pilot, attempt.checks)
         return not failure(attempt.checks)
+
+    def _half_width(self, summary: Summary) -> float:
+        return summary.half_width(self.delta) + rounding_error(self.context)
 
     def _refute(self, pilot: Pilot, checks: tuple[Check, ...]) -> None:
         self.refutation = checks
@@ -158,7 +161,7 @@ class ParticleEstimator:
     def _result(self, attempt: Attempt) -> Result:
         replicas, route = Replicas.join(attempt.batches), attempt.pilot.route
         summary = summarise(replicas.log_zs)
-        half_width = summary.half_width(self.delta) + rounding_error(self.context)
+        half_width = self._half_width(summary)
         found = (
             averages(list(self.observables), replicas.readings[-1], replicas.log_zs, self.delta)
             if self.observables
@@ -191,24 +194,7 @@ class ParticleEstimator:
         refuted = self.refutation
         last = self.attempts[-1] if self.attempts else None
         if last and not refuted and len(last.batches) > 1 and summarise(last.log_zs).relative_variance <= 1:
-            notes = ("This estimate is unfinished and has not been cross-checked.",)
-            return replace(self._result(last), status="inconclusive", reason=reason, notes=notes, checks=bounds)
+            return unchecked(self._result(last), reason, bounds)
         if self.race and self.race.tried and not self.race.saw_solution:
             reason = f"no solution seen ({reason})"
         return bounded(failure(refuted) or reason, refuted or bounds, bounds, self._steps)
-
-
-def bounded(reason: str, checks: tuple[Check, ...], bounds: tuple[Check, ...], steps: int) -> Result:
-    """No estimate, only the interval between rigorous `bounds`."""
-    low = max((bound.log_bound for bound in bounds if bound.side == "lower"), default=-math.inf)
-    high = min((bound.log_bound for bound in bounds if bound.side == "upper"), default=math.inf)
-    ends = [end if math.isfinite(end) else None for end in (low, high)]
-    return Result("inconclusive", None, None, ends[0], ends[1], reason=reason, checks=checks, steps=steps)
-
-
-def stages_of(labels: Sequence[str], log_zs: Array) -> tuple[Stage, ...]:
-    """The telescoping product, from ln Z after each stage."""
-    ends = np.unique(np.linspace(0, len(log_zs) - 1, MOST_STAGES).round().astype(int))
-    ratios, firsts = np.diff(log_zs[ends], prepend=0.0), np.append(0, ends[:-1] + 1)
-    names = [labels[end] if first == end else f"{labels[first]} ... {labels[end]}" for first, end in zip(firsts, ends)]
-    return tuple(Stage(name, ratio) for name, ratio in zip(names, ratios.tolist()))

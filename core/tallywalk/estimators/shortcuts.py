@@ -5,7 +5,6 @@ import math
 from tallywalk.estimators.race import Race
 from tallywalk.exact import Exact, count_exactly, find_state
 from tallywalk.reductions.context import Context, generator
-from tallywalk.result import Result, Stage
 
 FIRST_BUDGET = 2e7
 LAST_BUDGET = 1e10  # once sampling has given up
@@ -15,11 +14,6 @@ SAMPLING_SHARE = 0.2  # of the cost of sampling, which an exact count may use up
 class Solved(Exception):
     def __init__(self, exact: Exact) -> None:
         self.exact = exact
-
-
-def exact_result(exact: Exact) -> Result:
-    stages = (Stage(exact.method, exact.log_z),)
-    return Result("ok", "exact", exact.log_z, exact.log_z, exact.log_z, exact.digits, basis=exact.method, stages=stages)
 
 
 class Shortcuts:

@@ -10,10 +10,10 @@ from tallywalk.errors import Inconclusive
 from tallywalk.estimators.checks import FALSE_ALARM, RIVAL_WORK, CrossCheck, failure, rounding_error
 from tallywalk.estimators.forward import count_forward
 from tallywalk.estimators.job import Job
-from tallywalk.estimators.particles import bounded
 from tallywalk.estimators.pilot import Pilot
+from tallywalk.estimators.results import BELOW_ROUNDING, bounded, exact_result, unchecked
 from tallywalk.estimators.runner import available_cores
-from tallywalk.estimators.shortcuts import Shortcuts, Solved, exact_result
+from tallywalk.estimators.shortcuts import Shortcuts, Solved
 from tallywalk.estimators.statistics import student_quantile
 from tallywalk.result import Check, Result
 
@@ -71,7 +71,7 @@ class CheckedEstimator(ABC):
             return count_forward(self.job)
         Shortcuts(context, only_zero=True).attempt()
         if rounding_error(context) > math.log1p(self.job.epsilon):
-            raise Inconclusive("epsilon is below the rounding error of sampling a model this large")
+            raise Inconclusive(BELOW_ROUNDING)
         context.clock.report("preparing")
         self.cross_check.find_bounds()
         for number in range(ATTEMPTS):
@@ -108,11 +108,7 @@ class CheckedEstimator(ABC):
         known = None
         with suppress(Inconclusive):
             known = self.unfinished()
-        if known:
-            notes = ("This estimate is unfinished and has not been cross-checked.",)
-            bounds = tuple(self.cross_check.bounds)
-            return replace(known, status="inconclusive", reason=reason, notes=notes, checks=bounds)
-        return self._bounds_only(reason)
+        return unchecked(known, reason, tuple(self.cross_check.bounds)) if known else self._bounds_only(reason)
 
     def _bounds_only(self, reason: str) -> Result:
         bounds = tuple(self.cross_check.bounds)

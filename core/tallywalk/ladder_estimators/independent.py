@@ -14,7 +14,7 @@ from tallywalk.clock import Clock
 from tallywalk.errors import Inconclusive
 from tallywalk.estimators.checks import FALSE_ALARM, rounding_error
 from tallywalk.estimators.job import Job
-from tallywalk.estimators.particles import stages_of
+from tallywalk.estimators.results import stages_of
 from tallywalk.estimators.statistics import student_quantile
 from tallywalk.kernels.lanes import LANES
 from tallywalk.ladder_estimators.checked import CheckedEstimator

@@ -15,8 +15,8 @@ from tallywalk.errors import Inconclusive
 from tallywalk.estimators.checks import FALSE_ALARM, rounding_error
 from tallywalk.estimators.job import Job
 from tallywalk.estimators.observables import Observables, Observe, averages
-from tallywalk.estimators.particles import stages_of
 from tallywalk.estimators.pilot import FIRST_LOOK
+from tallywalk.estimators.results import stages_of
 from tallywalk.estimators.runner import Replicas, replicate
 from tallywalk.estimators.statistics import student_quantile, summarise
 from tallywalk.kernels.lanes import LANES
