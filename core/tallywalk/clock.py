@@ -28,6 +28,13 @@ class Clock:
     def stop(self, reason: str) -> None:
         self._reason = reason
 
+    def halt(self, cause: Stopped | KeyboardInterrupt) -> str:
+        """The reason to report. Only the main thread hears Ctrl-C, so this passes it on to the others."""
+        if isinstance(cause, Stopped):
+            return str(cause)
+        self.stop("interrupted")
+        return self._reason
+
     def check(self) -> None:
         if self._reason:
             raise Stopped(self._reason)

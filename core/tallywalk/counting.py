@@ -23,8 +23,8 @@ Ground = Callable[[Clock], Grounded]
 
 
 def count(spec: Spec, ground: Ground, options: CountOptions, clock: Clock) -> Result:
-    epsilon, delta = options.epsilon or spec.epsilon or EPSILON, options.delta or spec.delta or DELTA
-    options = replace(options, epsilon=epsilon, delta=delta, seed=chosen_seed(options.seed))
+    epsilon, delta = _accuracy(spec, options)
+    options = replace(options, seed=chosen_seed(options.seed))
 
     def run() -> Result:
         with open_job(spec, ground(clock), options, clock) as job:
@@ -55,9 +55,13 @@ def open_job(spec: Spec, grounded: Grounded, options: CountOptions, clock: Clock
     orders = (grounded.variable_order, grounded.factor_order) if reduction == spec.reduction.kind else (None, None)
     keep_states, device = bool(grounded.observables), _device(options, grounded)
     context = Context(grounded.model, chosen_seed(options.seed), clock, proposal, device, keep_states, *orders)
-    epsilon, delta = options.epsilon or spec.epsilon or EPSILON, options.delta or spec.delta or DELTA
+    epsilon, delta = _accuracy(spec, options)
     with _runner(options, clock) as runner:
         yield Job(spec, grounded, context, runner, epsilon, delta, reduction, options.estimator or spec.estimator.kind)
+
+
+def _accuracy(spec: Spec, options: CountOptions) -> tuple[float, float]:
+    return options.epsilon or spec.epsilon or EPSILON, options.delta or spec.delta or DELTA
 
 
 def _estimator(job: Job, options: CountOptions) -> Callable[[Job], Result]:
@@ -107,9 +111,6 @@ def _runner(options: CountOptions, clock: Clock) -> Iterator[Runner]:
 def _until_stopped(run: Callable[[], Result], clock: Clock) -> Result:
     try:
         result = run()
-    except Stopped as stop:
-        result = Result("inconclusive", reason=str(stop))
-    except KeyboardInterrupt:
-        clock.stop("interrupted")
-        result = Result("inconclusive", reason="interrupted")
+    except (Stopped, KeyboardInterrupt) as stop:
+        result = Result("inconclusive", reason=clock.halt(stop))
     return replace(result, seconds=clock.seconds)

@@ -157,8 +157,7 @@ class _Rounds:
                     break
                 cooling = cooling._replace(steps=2 * cooling.steps)
         except (Stopped, KeyboardInterrupt) as stop:
-            context.clock.stop(str(stop) or "interrupted")
-            ending = f", cut short ({str(stop) or 'interrupted'})"
+            ending = f", cut short ({context.clock.halt(stop)})"
         basis = (
             f"simulated annealing of {LANES} particles, {counted(len(self.bests) - len(self.starts), 'time')}; "
             f"last cooled from {cooling.start:.3g} to {cooling.end:.3g} in {counted(cooling.steps, 'sweep')}{ending}"

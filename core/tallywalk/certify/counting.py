@@ -64,10 +64,8 @@ def _by_sandwich(job: Job, sampler: Sampler) -> Result:
     sandwich, reason = Sandwich(job, sampler), None
     try:
         sandwich.close()
-    except Stopped as stop:
-        reason = str(stop)
-    except KeyboardInterrupt:
-        job.context.clock.stop(reason := "interrupted")
+    except (Stopped, KeyboardInterrupt) as stop:
+        reason = job.context.clock.halt(stop)
     lower, upper, (low, high) = sandwich.lower, sandwich.upper, sandwich.interval
     unfinished = Result(
         "inconclusive",

@@ -69,11 +69,8 @@ class ParticleEstimator:
     def estimate(self) -> Result:
         try:
             return self._estimate()
-        except Stopped as stop:
-            return self._inconclusive(str(stop))
-        except KeyboardInterrupt:
-            self.context.clock.stop("interrupted")
-            return self._inconclusive("interrupted")
+        except (Stopped, KeyboardInterrupt) as stop:
+            return self._inconclusive(self.context.clock.halt(stop))
 
     def _estimate(self) -> Result:
         if rounding_error(self.context) > 0.7 * math.log1p(self.epsilon):

@@ -56,11 +56,8 @@ class CheckedEstimator(ABC):
             result = exact_result(solved.exact)
         except Inconclusive as doubt:
             result = self._bounds_only(str(doubt))
-        except Stopped as stop:
-            result = self._stopped(str(stop))
-        except KeyboardInterrupt:
-            self.context.clock.stop("interrupted")
-            result = self._stopped("interrupted")
+        except (Stopped, KeyboardInterrupt) as stop:
+            result = self._stopped(self.context.clock.halt(stop))
         chain = self.chain or (self.context.proposal.chain if self.reduction else None)
         steps = self.steps + self.cross_check.steps
         return replace(result, chain=chain, reduction=self.reduction, estimator=self.name, steps=steps)
