@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import bdtr, bdtrc, expit
 
-from tallywalk.analysis.listing import MOST_STATES, list_states, normalised, product_states
+from tallywalk.analysis.listing import MOST_STATES, list_states, product_states
 from tallywalk.analysis.starting import moves_in_step, population_at
 from tallywalk.analysis.transitions import NoLaw, transition_matrix
 from tallywalk.api import Problem
@@ -18,6 +18,7 @@ from tallywalk.chains.chain import Chain
 from tallywalk.chains.population import Population, Shape
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
+from tallywalk.estimators.statistics import normalised
 from tallywalk.extension import Move
 from tallywalk.kernels.lanes import LANES
 from tallywalk.kernels.layout import FORBID, HARD, Level

@@ -13,9 +13,9 @@ from spec_files import load
 from tallywalk import Inconclusive, SpecError
 from tallywalk.analysis import particle_draws
 from tallywalk.analysis.draws import draw
-from tallywalk.analysis.listing import normalised
 from tallywalk.clock import Clock
 from tallywalk.estimators.runner import Runner
+from tallywalk.estimators.statistics import normalised
 from tallywalk.reductions.context import Context
 from tallywalk.result import Result
 

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from tallywalk.analysis.listing import MOST_CELLS, list_states, normalised
+from tallywalk.analysis.listing import MOST_CELLS, list_states
 from tallywalk.analysis.particle_draws import draw_by_particles
 from tallywalk.analysis.starting import NO_STATE
 from tallywalk.errors import Inconclusive
 from tallywalk.estimators.race import Race
 from tallywalk.estimators.runner import Runner
+from tallywalk.estimators.statistics import normalised
 from tallywalk.model import Proposal
 from tallywalk.model.factors import Array
 from tallywalk.reductions.context import Context, generator

@@ -39,9 +39,3 @@ def _search(model: Model, most: int, budget: Budget) -> Array | None:
             return None
     states = np.concatenate(batches)
     return states[np.lexsort(states.T[::-1])]
-
-
-def normalised(log_weights: Array) -> Array:
-    """The law with these weights."""
-    weights = np.exp(log_weights - log_weights.max())
-    return weights / weights.sum()

@@ -13,7 +13,6 @@ from itertools import count
 
 import numpy as np
 
-from tallywalk.analysis.listing import normalised
 from tallywalk.analysis.starting import NO_STATE, population_at
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.moves import for_counting
@@ -24,7 +23,7 @@ from tallywalk.estimators.particles import ROOMY_EFFORT, ParticleEstimator
 from tallywalk.estimators.race import Race
 from tallywalk.estimators.runner import Replicas, Runner, replicate
 from tallywalk.estimators.shortcuts import Shortcuts, Solved
-from tallywalk.estimators.statistics import summarise
+from tallywalk.estimators.statistics import normalised, summarise
 from tallywalk.kernels.lanes import LANES
 from tallywalk.model.factors import Array
 from tallywalk.options import DELTA

@@ -19,7 +19,7 @@ from tallywalk.estimators.job import Job
 from tallywalk.estimators.pilot import Pilot
 from tallywalk.estimators.race import Race
 from tallywalk.estimators.runner import replicate
-from tallywalk.estimators.statistics import lower_confidence_bound, summarise
+from tallywalk.estimators.statistics import log_mean, lower_confidence_bound, summarise
 from tallywalk.kernels.lanes import LANES
 from tallywalk.model.factors import Array
 from tallywalk.reductions.add_variables import AddVariables
@@ -81,7 +81,7 @@ class Lower(Side):
         self.work += count * self.pilot.work_of(self.schedule)
         self.steps += sum(batch.steps for batch in batches)
         if trace[:, -1].max() > -math.inf:
-            self.log_stage_means = np.logaddexp.reduce(trace) - math.log(count)
+            self.log_stage_means = log_mean(trace)
         return trace[:, -1]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallywalk.estimators.statistics import student_quantile
+from tallywalk.estimators.statistics import normalised, student_quantile
 from tallywalk.model.factors import Array
 from tallywalk.reductions.schedule import Walk
 from tallywalk.result import Average
@@ -38,7 +38,7 @@ class Observe:
 
 def averages(names: list[str], reading: Array, log_zs: Array, delta: float) -> dict[str, Average]:
     """Replicas count in proportion to their Z, which makes each mean a ratio of unbiased estimates."""
-    count, shares = len(log_zs), np.exp(log_zs - np.logaddexp.reduce(log_zs))
+    count, shares = len(log_zs), normalised(log_zs)
     means = shares @ reading[..., 0]
     deviations = reading[..., 0] - means
     errors = np.sqrt(count / (count - 1) * shares**2 @ deviations**2) * student_quantile(count - 1, 1 - delta / 4)

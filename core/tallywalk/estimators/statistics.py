@@ -1,4 +1,4 @@
-"""Intervals from independent estimates of Z, all held as logarithms."""
+"""Means, shares and intervals from independent estimates of Z, all held as logarithms."""
 
 import math
 from typing import NamedTuple
@@ -28,6 +28,12 @@ class Summary(NamedTuple):
 def log_mean(log_values: Array) -> Array:
     """ln of the mean over the first axis. Z itself is averaged, because the mean of ln Z is biased low."""
     return np.logaddexp.reduce(log_values, axis=0) - math.log(len(log_values))
+
+
+def normalised(log_weights: Array) -> Array:
+    """The law with these weights."""
+    weights = np.exp(log_weights - log_weights.max())
+    return weights / weights.sum()
 
 
 def summarise(log_zs: Array) -> Summary:
