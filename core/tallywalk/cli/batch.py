@@ -18,6 +18,7 @@ TimeLimit = Annotated[float, typer.Option("--time-limit", metavar="SECONDS", hel
 
 
 def batch(
+    context: typer.Context,
     folder: Folder,
     out: Out,
     epsilon: options.Epsilon = None,
@@ -42,23 +43,7 @@ def batch(
     from tallywalk.batch.closing import closing_text
 
     with progress_bar() as progress, redirect_stdout(sys.stderr):
-        done = run_batch(
-            folder,
-            out,
-            params=options.params_of(settings),
-            progress=progress,
-            epsilon=epsilon,
-            delta=delta,
-            seed=seed,
-            reduction=reduction,
-            chain=chain,
-            estimator=estimator,
-            certify=certify,
-            time_limit=time_limit,
-            jobs=jobs,
-            device=device,
-            curve=curve,
-            scheduler=scheduler,
-        )
+        params = options.params_of(settings)
+        done = run_batch(folder, out, params=params, progress=progress, **options.count_options(context))
     print(closing_text(done))
     raise typer.Exit(INCONCLUSIVE if not done.complete else FAILURES if done.failures else 0)

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import typer
@@ -18,6 +18,7 @@ HINT_FACTORS = 5000  # on a larger model, planning an exact count is a cost in i
 
 
 def count(
+    context: typer.Context,
     spec: options.SpecPath,
     epsilon: options.Epsilon = None,
     delta: options.Delta = None,
@@ -36,19 +37,7 @@ def count(
     as_json: options.Json = False,
 ) -> None:
     """Estimate Z, with an interval and a guarantee."""
-    chosen = CountOptions(
-        epsilon=epsilon,
-        delta=delta,
-        seed=chosen_seed(seed),
-        reduction=reduction,
-        chain=chain,
-        estimator=estimator,
-        certify=certify,
-        jobs=jobs,
-        device=device,
-        curve=curve,
-        scheduler=scheduler,
-    )
+    chosen = replace(CountOptions(**options.count_options(context)), seed=chosen_seed(seed))
     give_up = _empty_result(as_json, epsilon=epsilon, delta=delta, seed=chosen.seed)
     with running(spec, settings, time_limit, give_up) as run:
         check_plot(plot)

@@ -1,11 +1,12 @@
 """The arguments and options that several commands share."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from tallywalk.options import CHAINS, DELTA, DEVICES, EPSILON, ESTIMATORS
+from tallywalk.options import CHAINS, DELTA, DEVICES, EPSILON, ESTIMATORS, CountOptions
 
 SpecPath = Annotated[Path, Argument(metavar="SPEC", help="A YAML spec, or a .cnf or .uai file.", readable=False)]
 Settings = Annotated[
@@ -34,6 +35,11 @@ Curve = Annotated[
 Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Spread the work over a Dask cluster.")]
 Plot = Annotated[Path | None, Option("--plot", metavar="FILE", help="Draw a picture, as .png or .svg.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+
+
+def count_options(context: Context) -> dict[str, Any]:
+    """Every field of CountOptions, from the command's parameter of the same name."""
+    return {field.name: context.params[field.name] for field in fields(CountOptions)}
 
 
 def params_of(settings: list[str] | None) -> dict[str, Any]:
