@@ -12,7 +12,7 @@ import tallywalk
 CORE = Path(tallywalk.__file__).parent
 LAYERS = [  # each may import only those before it
     *("version", "errors", "limits", "clock", "options", "result", "wording", "jit"),
-    *("extension", "hookspecs", "registry", "files"),
+    *("extension", "hookspecs", "vetting", "registry", "files"),
     *("model", "expressions", "spec", "grounding"),
     *("structure", "kernels", "chains", "cuda", "exact", "lookahead"),
     *("reductions", "estimators", "certify", "ladders", "ladder_estimators"),

@@ -21,7 +21,8 @@ from tallywalk.clock import Clock, Progress
 from tallywalk.estimators.cluster import connect
 from tallywalk.estimators.runner import available_cores
 from tallywalk.options import CountOptions
-from tallywalk.registry import CORE_NAMES, registry
+from tallywalk.registry import registry
+from tallywalk.vetting import CORE_NAMES
 
 
 def run_batch(

@@ -85,7 +85,8 @@ def schema() -> None:
 
 def plugins() -> None:
     """List the installed plugins, what they supply, and any faults."""
-    from tallywalk.registry import KINDS, registry
+    from tallywalk.registry import registry
+    from tallywalk.vetting import KINDS
 
     installed = registry()
     for plugin in installed.plugins:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tallywalk.expressions import logic, symbolic
-from tallywalk.expressions.arithmetic import Ratio
 from tallywalk.expressions.loops import Fail, Frame, Run
+from tallywalk.expressions.numbers import Ratio
 from tallywalk.expressions.source import FAILURES
 from tallywalk.expressions.symbolic import lift
 from tallywalk.expressions.terms import Operation, Shape, Term, apply, shape_of

@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from tallywalk.errors import SpecError
-from tallywalk.expressions import arithmetic, containers, graphs, logic, slips, symbolic
+from tallywalk.expressions import arithmetic, containers, graphs, logic, numbers, slips, symbolic
 from tallywalk.expressions.code import (
     Code,
     binary,
@@ -25,7 +25,7 @@ from tallywalk.expressions.code import (
 )
 from tallywalk.expressions.containers import Edge
 from tallywalk.expressions.functions import FUNCTIONS, INSTEAD, function_named
-from tallywalk.expressions.loops import Clause, Fail, Frame, Visit, binder, looped, mapped
+from tallywalk.expressions.loops import Clause, Fail, Frame, binder, looped, mapped
 from tallywalk.expressions.source import FAILURES, Expression, show, suggest
 from tallywalk.expressions.terms import Filtered, Operation, Sometimes, Term, Variables, apply
 from tallywalk.expressions.work import ITEM, weigh
@@ -45,7 +45,7 @@ OPERATORS: dict[type, Operation] = {
     ast.LShift: arithmetic.shift_left,
     ast.RShift: arithmetic.shift_right,
     ast.USub: arithmetic.negate,
-    ast.UAdd: arithmetic.number,
+    ast.UAdd: numbers.number,
     ast.Invert: arithmetic.invert,
     ast.Not: logic.not_,
     ast.Eq: containers.equal,
@@ -360,32 +360,3 @@ def _new_tuple(values: tuple[Any, ...]) -> tuple[Any, ...]:
         if type(value) is tuple and (len(value) > 4 or tuple in map(type, value)):
             return weigh(values)
     return values
-
-
-class Statement:
-    """An expression with an optional trailing `for`: a body, and the bindings to evaluate it at."""
-
-    def __init__(self, expression: Expression, scope: Scope) -> None:
-        tree = expression.tree
-        self.body, generators = (tree.elt, tree.generators) if isinstance(tree, ast.GeneratorExp) else (tree, [])
-        self.compiler, self._clauses, _ = Compiler(expression, scope).clauses(generators)
-
-    def binding(self, frame: Frame) -> tuple[Any, ...]:
-        """The item that each `for` is at."""
-        return tuple(frame[clause.slot] for clause in self._clauses)
-
-    def each(self, visit: Visit, steps: int) -> None:
-        """Call `visit`, which takes about `steps`, at each binding."""
-        try:
-            looped(self._clauses, visit, steps)(self.compiler.frame, None)
-        except FAILURES as error:
-            raise self.compiler.expression.error(error) from None
-
-
-def evaluate(expression: Expression, scope: Scope) -> Any:
-    compiler = Compiler(expression, scope)
-    try:
-        value = compiler.code(expression.tree).run(compiler.frame)
-        return weigh(value)
-    except FAILURES as error:
-        raise expression.error(error) from None

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tallywalk.errors import SpecError
-from tallywalk.expressions.arithmetic import Ratio, exact, integer
+from tallywalk.expressions.numbers import Ratio, exact, integer
 from tallywalk.expressions.source import show, suggest
 from tallywalk.expressions.work import derive, spend, weigh
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from tallywalk import limits
 from tallywalk.errors import SpecError
-from tallywalk.expressions import arithmetic
-from tallywalk.expressions.arithmetic import integer, number
+from tallywalk.expressions import arithmetic, numbers
 from tallywalk.expressions.containers import hashable, is_graph, items_of, plain
 from tallywalk.expressions.generators import SIZES, generator
 from tallywalk.expressions.graphs import build_graph
+from tallywalk.expressions.numbers import integer, number
 from tallywalk.expressions.source import suggest
 from tallywalk.expressions.work import ITEM, LimitError, foresee, spend, weigh
 from tallywalk.registry import registry
@@ -94,7 +94,7 @@ def _dict(pairs: Any = (), /, **entries: Any) -> dict[Any, Any]:
 def _int(value: Any) -> int:
     if isinstance(value, str):
         return int(value)
-    fraction = arithmetic.exact(number(value))
+    fraction = numbers.exact(number(value))
     return int(float(value) if fraction is None else fraction)
 
 

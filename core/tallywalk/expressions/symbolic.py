@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from tallywalk.errors import SpecError
-from tallywalk.expressions import arithmetic, containers, logic
+from tallywalk.expressions import arithmetic, containers, logic, numbers
 from tallywalk.expressions.containers import hashable
 from tallywalk.expressions.logic import ABSENT, Undefined
 from tallywalk.expressions.source import show
@@ -245,7 +245,7 @@ def call(name: str, function: Callable[..., Any], arguments: list[Any], options:
 
 def _is_number_variable(value: Any) -> bool:
     is_variable = type(value) is Term and value.operation is None and not value.is_constant
-    return is_variable and all(map(arithmetic.is_number, value.shape.value))
+    return is_variable and all(map(numbers.is_number, value.shape.value))
 
 
 def _outdone(name: str, items: Filtered, default: Any) -> Any:
@@ -256,7 +256,7 @@ def _outdone(name: str, items: Filtered, default: Any) -> Any:
     for each, _ in items:
         values += each.shape.value if type(each) is Term and each.is_variable else [each]
     spend(len(values))
-    is_plain = all(map(arithmetic.is_number, values))
+    is_plain = all(map(numbers.is_number, values))
     return default if is_plain and (min if name == "max" else max)(values) == default else None
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from tallywalk import limits
 from tallywalk.errors import Place, SpecError
 from tallywalk.expressions import logic
-from tallywalk.expressions.compiler import Statement
+from tallywalk.expressions.evaluation import Statement
 from tallywalk.expressions.loops import Frame
 from tallywalk.expressions.slips import is_bare_alternative
 from tallywalk.expressions.source import FAILURES, Expression

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tallywalk import limits
-from tallywalk.expressions import arithmetic, containers, logic
+from tallywalk.expressions import arithmetic, containers, logic, numbers
 from tallywalk.expressions.arithmetic import add, divide, multiply, negate, subtract, total
 from tallywalk.expressions.logic import Undefined, all_of, and_, any_of, choose, not_, or_
 from tallywalk.expressions.tables import axes_of, size_of, tabulate
@@ -158,7 +158,7 @@ def multiplicands(term: Term) -> list[Term]:
         return [piece for part in term.parts() for piece in multiplicands(part)]
     if operation is divide:
         above, below = term.parts()
-        is_one = above.is_constant and arithmetic.is_number(above.shape.value) and above.shape.value == 1
+        is_one = above.is_constant and numbers.is_number(above.shape.value) and above.shape.value == 1
         return ([] if is_one else multiplicands(above)) + [
             apply(divide, (1, piece)) for piece in _all_multiplicands(below)
         ]

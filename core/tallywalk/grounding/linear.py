@@ -10,7 +10,7 @@ import numpy as np
 
 from tallywalk import limits
 from tallywalk.errors import SpecError
-from tallywalk.expressions.arithmetic import exact, from_fraction, number
+from tallywalk.expressions.numbers import exact, from_fraction, number
 from tallywalk.expressions.tables import Table, tabulate
 from tallywalk.expressions.terms import Term
 from tallywalk.expressions.work import spend

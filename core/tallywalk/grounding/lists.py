@@ -6,7 +6,7 @@ Each function returns None for a term that it has no form for.
 from itertools import pairwise
 from typing import Any
 
-from tallywalk.expressions import arithmetic, containers, logic
+from tallywalk.expressions import arithmetic, containers, logic, numbers
 from tallywalk.expressions.containers import at_least, at_most, equal, greater, less, unequal
 from tallywalk.expressions.functions import FUNCTIONS
 from tallywalk.expressions.logic import ABSENT, all_of, any_of, not_
@@ -163,7 +163,7 @@ def _is_fixed(items: list[Term]) -> bool:
 
 
 def _is_number(term: Term) -> bool:
-    return term.is_constant and arithmetic.is_number(term.shape.value)
+    return term.is_constant and numbers.is_number(term.shape.value)
 
 
 def _values(items: list[Term]) -> list[Any] | None:

@@ -10,9 +10,10 @@ import numpy as np
 
 from tallywalk import limits
 from tallywalk.errors import SpecError
-from tallywalk.expressions import arithmetic, containers, logic
-from tallywalk.expressions.arithmetic import is_number, log_of_weight
+from tallywalk.expressions import arithmetic, containers, logic, numbers
+from tallywalk.expressions.arithmetic import log_of_weight
 from tallywalk.expressions.logic import all_of, any_of, choose
+from tallywalk.expressions.numbers import is_number
 from tallywalk.expressions.source import show
 from tallywalk.expressions.tables import UndefinedError, axes_of, size_of, tabulate
 from tallywalk.expressions.terms import Term, apply
@@ -80,7 +81,7 @@ def log_of_truth(value: Any) -> float:
 
 
 def log_itself(value: Any) -> float:
-    if not (log_weight := float(arithmetic.number(value))) < math.inf:
+    if not (log_weight := float(numbers.number(value))) < math.inf:
         raise SpecError(f"a weight cannot be exp({show(value)})")
     return log_weight
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from tallywalk import limits
 from tallywalk.errors import Place, SpecError
-from tallywalk.expressions.arithmetic import is_number
-from tallywalk.expressions.compiler import Scope, Statement
+from tallywalk.expressions.compiler import Scope
+from tallywalk.expressions.evaluation import Statement
 from tallywalk.expressions.loops import Frame
+from tallywalk.expressions.numbers import is_number
 from tallywalk.expressions.source import FAILURES, show
 from tallywalk.expressions.symbolic import lift
 from tallywalk.expressions.terms import Filtered, Shape, Term, constant_shape

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from tallywalk.errors import Place, SpecError
-from tallywalk.expressions import arithmetic, logic
-from tallywalk.expressions.compiler import evaluate
+from tallywalk.expressions import arithmetic, logic, numbers
+from tallywalk.expressions.evaluation import evaluate
 from tallywalk.expressions.logic import Undefined
 from tallywalk.expressions.source import FAILURES, Expression, as_spec_error, show
 from tallywalk.expressions.symbolic import lift
@@ -50,7 +50,7 @@ class Observable:
 def observed_term(expression: Expression, space: Space) -> Term:
     value = lift(evaluate(expression, space.scope))
     term = value if type(value) is Term else constant(value)
-    if term.operation in (logic.make_list, logic.make_tuple) or (term.is_constant and not arithmetic.is_number(value)):
+    if term.operation in (logic.make_list, logic.make_tuple) or (term.is_constant and not numbers.is_number(value)):
         raise expression.error("an observable is one number", hint="To add up over a `for`, write sum(... for ...).")
     return term
 
@@ -71,7 +71,7 @@ def _floats(column: Column, states: Array) -> list[float]:
 def _as_float(value: Any) -> float:
     if isinstance(value, Undefined):
         raise value.error.at(None)
-    if not arithmetic.is_number(value):
+    if not numbers.is_number(value):
         raise SpecError(f"an observable is a number, not {show(value)}")
     return float(value)
 

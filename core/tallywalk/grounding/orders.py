@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from tallywalk.errors import SpecError
-from tallywalk.expressions.compiler import evaluate
 from tallywalk.expressions.containers import Edge, hashable, stored_key
+from tallywalk.expressions.evaluation import evaluate
 from tallywalk.expressions.source import FAILURES, Expression, show
 from tallywalk.expressions.symbolic import items_of
 from tallywalk.expressions.terms import Term

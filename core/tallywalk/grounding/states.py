@@ -8,8 +8,8 @@ import numpy as np
 
 from tallywalk.errors import Place, SpecError
 from tallywalk.expressions import containers, logic
-from tallywalk.expressions.compiler import evaluate
 from tallywalk.expressions.containers import hashable
+from tallywalk.expressions.evaluation import evaluate
 from tallywalk.expressions.source import FAILURES, Expression, as_spec_error, show, suggest
 from tallywalk.expressions.terms import Term, Variables
 from tallywalk.expressions.work import derive

@@ -9,10 +9,11 @@ import numpy as np
 
 from tallywalk import limits
 from tallywalk.errors import SpecError
-from tallywalk.expressions.arithmetic import Extreme
-from tallywalk.expressions.compiler import Scope, Statement, evaluate
+from tallywalk.expressions.compiler import Scope
 from tallywalk.expressions.containers import hashable, items_of
+from tallywalk.expressions.evaluation import Statement, evaluate
 from tallywalk.expressions.loops import Frame
+from tallywalk.expressions.numbers import Extreme
 from tallywalk.expressions.source import FAILURES, Expression, show
 from tallywalk.expressions.tables import UndefinedError
 from tallywalk.expressions.terms import Shape, Term, Variables, label

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from tallywalk.errors import Place, SpecError
-from tallywalk.expressions.arithmetic import from_fraction
-from tallywalk.expressions.compiler import Scope, evaluate
+from tallywalk.expressions.compiler import Scope
 from tallywalk.expressions.containers import is_graph
+from tallywalk.expressions.evaluation import evaluate
+from tallywalk.expressions.numbers import from_fraction
 from tallywalk.expressions.source import Expression, show
 from tallywalk.files import read_data
 from tallywalk.spec.document import QUOTE_IT, Node, parse_yaml

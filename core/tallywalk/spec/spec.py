@@ -10,15 +10,18 @@ from typing import Any
 import numpy as np
 
 from tallywalk.errors import Place, SpecError
-from tallywalk.expressions.arithmetic import exact, is_number, log_of_weight
-from tallywalk.expressions.compiler import Scope, evaluate
+from tallywalk.expressions.arithmetic import log_of_weight
+from tallywalk.expressions.compiler import Scope
 from tallywalk.expressions.containers import items_of
+from tallywalk.expressions.evaluation import evaluate
+from tallywalk.expressions.numbers import exact, is_number
 from tallywalk.expressions.source import FAILURES, as_spec_error, show, suggest
 from tallywalk.expressions.work import LimitError, spend, working
-from tallywalk.registry import CORE_NAMES, registry
+from tallywalk.registry import registry
 from tallywalk.spec.document import Node
 from tallywalk.spec.outline import Outline
 from tallywalk.spec.params import DataFile, evaluate_params, written_param
+from tallywalk.vetting import CORE_NAMES
 
 
 @dataclass(frozen=True)
