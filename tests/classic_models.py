@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -38,6 +39,11 @@ def all_different(variables, values):
 def pairwise(graph, table):
     graph = nx.convert_node_labels_to_integers(graph)
     return Model(np.full(len(graph), len(table)), Tables.of((edge, table) for edge in graph.edges))
+
+
+def with_activity(model, activity):
+    weights = Tables.of(((v,), np.log([1, activity])) for v in range(model.variable_count))
+    return replace(model, tables=model.tables + weights)
 
 
 def independent_sets(graph):

@@ -1,6 +1,5 @@
 """Write a spec to a file, ground it, and weigh every state."""
 
-import itertools
 import tempfile
 import textwrap
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from random_models import all_states
 from tallywalk import SpecError
 from tallywalk.grounding import ground
 from tallywalk.spec import load_spec
@@ -30,10 +30,5 @@ def refusal(text, **params):
     return caught.value
 
 
-def states_of(model):
-    states = list(itertools.product(*map(range, model.sizes)))
-    return np.array(states, np.int64).reshape(len(states), model.variable_count)
-
-
 def z_of(model):
-    return float(np.exp(model.log_weights(states_of(model))).sum())
+    return float(np.exp(model.log_weights(all_states(model))).sum())

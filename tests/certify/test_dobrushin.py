@@ -10,19 +10,17 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from classic_models import allowed, colorings, independent_sets, knapsack, pairwise
+from classic_models import allowed, colorings, independent_sets, knapsack, pairwise, with_activity
 from random_models import all_states, models
 from tallywalk.certify.dobrushin import influence_bound, influences
 from tallywalk.certify.mixed_gibbs import distance_bounds
 from tallywalk.clock import Clock
-from tallywalk.model import Tables
 
 TABLE_MODELS = models(max_variables=4, max_size=4, sums=False, compiled=False, spread=0.4)
 
 
 def hard_core(graph, fugacity):
-    model = independent_sets(graph)
-    return replace(model, tables=model.tables + Tables.of(((v,), np.log([1, fugacity])) for v in range(len(graph))))
+    return with_activity(independent_sets(graph), fugacity)
 
 
 def conditional(model, variable):

@@ -7,7 +7,16 @@ import numpy as np
 import pytest
 from scipy.special import chdtrc
 
-from classic_models import all_different, colorings, independent_sets, knapsack, linear_model, matchings, pairwise
+from classic_models import (
+    all_different,
+    colorings,
+    independent_sets,
+    knapsack,
+    linear_model,
+    matchings,
+    pairwise,
+    with_activity,
+)
 from random_models import all_states, brute_force_log_z, random_model
 from tallywalk.certify import from_the_past, sample_certified
 from tallywalk.certify.bounding import bounding_sampler
@@ -52,11 +61,6 @@ def with_fields(model, spread=0.5):
     rng = np.random.default_rng(3)
     fields = Tables.of(((v,), rng.normal(0, spread, size)) for v, size in enumerate(model.sizes))
     return replace(model, tables=model.tables + fields)
-
-
-def with_activity(model, activity):
-    weights = Tables.of(((v,), np.log([1, activity])) for v in range(model.variable_count))
-    return replace(model, tables=model.tables + weights)
 
 
 def potts(graph, couplings, colours, fields=(), favoured=0):

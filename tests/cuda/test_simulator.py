@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from cuda_workout import WORKOUTS
-from spec_files import grounded, states_of, z_of
+from random_models import all_states
+from spec_files import grounded, z_of
 from tallywalk.chains.device import CPU
 from tallywalk.kernels.lanes import LANES
 
@@ -71,5 +72,5 @@ def test_counts_agree_with_exact_answers(tmp_path):
         assert any(check.name.startswith(rival) for check in result.checks), name
     # With full look-ahead every weight is Z, so it takes an average to show that the states have the right law.
     model, first = grounded(TABLES).model, results["tables"].observables["first"]
-    states = states_of(model)
+    states = all_states(model)
     assert first.low <= np.average(states[:, 0], weights=np.exp(model.log_weights(states))) <= first.high

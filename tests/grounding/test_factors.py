@@ -5,7 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from spec_files import grounded, load, refusal, states_of, z_of
+from random_models import all_states
+from spec_files import grounded, load, refusal, z_of
 from tallywalk.grounding import ground_objective
 
 BITS = "state:\n  variables: x[i] in [0, 1] for i in range(100)\n"
@@ -103,7 +104,7 @@ def test_irrational_ties_are_ties():
     text = (
         "state:\n  variables: x[i] in [0, 1] for i in range(8)\n  constraints: sum(log(i + 2) * x[i] for i in range(8))"
     )
-    products = [math.prod(np.flatnonzero(state) + 2) for state in states_of(grounded(text + " > 0").model)]
+    products = [math.prod(np.flatnonzero(state) + 2) for state in all_states(grounded(text + " > 0").model)]
     assert z_of(grounded(text + " <= log(360)").model) == sum(product <= 360 for product in products)
     assert z_of(grounded(text + " < log(360)").model) == sum(product < 360 for product in products)
 
@@ -133,7 +134,7 @@ def test_a_sum_is_refused_rather_than_rounded_into_another(text, cause):
 )
 def test_weights_at_the_edges(weight, log_weights):
     model = grounded(f"state:\n  variables: x in [0, 1]\nweight: {weight}").model
-    np.testing.assert_allclose(model.log_weights(states_of(model)), log_weights)
+    np.testing.assert_allclose(model.log_weights(all_states(model)), log_weights)
 
 
 def test_an_undirected_edge_is_the_same_either_way():
@@ -173,7 +174,7 @@ def test_an_array_or_nested_list_is_indexed_by_a_tuple_of_variables():
     """
     for table in (array, array.tolist()):
         model = grounded(text, table=table).model
-        np.testing.assert_allclose(np.exp(model.log_weights(states_of(model))), array.transpose().ravel())
+        np.testing.assert_allclose(np.exp(model.log_weights(all_states(model))), array.transpose().ravel())
 
 
 def test_a_plugin_factor():
@@ -196,7 +197,7 @@ def test_no_state_at_all(state):
 def test_the_objective_keeps_only_the_support_of_the_weights():
     text = "state:\n  variables: x in range(4)\n  constraints: x != 3\nweight: 7 * x\nobservables: {square: x * x}"
     model = ground_objective(load(text), "square", -1)
-    assert model.log_weights(states_of(model)).tolist() == [-math.inf, -1, -4, -math.inf]
+    assert model.log_weights(all_states(model)).tolist() == [-math.inf, -1, -4, -math.inf]
 
 
 COLOURS = "state:\n  variables: x[i] in range(4) for i in range(24)\n"

@@ -10,7 +10,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from spec_files import grounded, states_of
+from random_models import all_states
+from spec_files import grounded
 from tallywalk import SpecError
 from tallywalk.grounding import assembly, forms
 
@@ -176,7 +177,7 @@ def check(seed):
             grounded(json.dumps(spec))
         return False
     result = grounded(json.dumps(spec))
-    states = states_of(result.model)
+    states = all_states(result.model)
     if role == "observable":
         np.testing.assert_allclose(result.observables["it"].evaluate(states), expected, 1e-9, 1e-9, err_msg=text)
     else:

@@ -18,7 +18,7 @@ from ladder_specs import (
     hard_core,
     problem,
 )
-from spec_files import states_of
+from random_models import all_states
 from tallywalk import SpecError
 from tallywalk.clock import Clock
 from tallywalk.ladders.containment import is_within
@@ -109,7 +109,7 @@ def small_models(draw):
 @settings(derandomize=True, deadline=None, max_examples=120)
 @given(small_models(), small_models())
 def test_containment_agrees_with_listing(inner, outer):
-    valid, allowed = (model.log_weights(states_of(model)) > -np.inf for model in (inner, outer))
+    valid, allowed = (model.log_weights(all_states(model)) > -np.inf for model in (inner, outer))
     assert is_within(inner, outer, Clock()) is bool(allowed[valid].all())
 
 
