@@ -95,6 +95,8 @@ class Cluster:
         while True:
             check()
             try:
+                # Wait first, and fetch apart: a timeout just as a fetch begins breaks all of Dask's later fetches.
+                future.exception(timeout=POLL_SECONDS)
                 return future.result(timeout=patience)
             except TimeoutError:
                 if future.status == "error" and isinstance(future.exception(), TimeoutError):
