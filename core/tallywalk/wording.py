@@ -86,7 +86,7 @@ def _places(width: float) -> int:
 def _method(result: Result) -> list[str]:
     lines = [f"Method: {result.basis}"] if result.basis else []
     if result.status == "ok" and (passed := dict.fromkeys(check.name for check in result.checks if check.passed)):
-        lines.append(f"Agrees with: {'; '.join(passed)}")
+        lines.append(f"Not refuted by: {'; '.join(passed)}")
     return lines
 
 

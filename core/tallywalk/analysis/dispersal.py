@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from tallywalk.analysis.particle_draws import pick
 from tallywalk.analysis.starting import other_states
 from tallywalk.estimators.race import Race
 from tallywalk.estimators.runner import Runner
@@ -41,5 +40,5 @@ def _typical_states(context: Context, runner: Runner) -> list[Array]:
     for number in range(TYPICAL):
         rng = generator(context.seed, "typical", number)
         walk = schedule.walk(rng, context.clock, context.device)
-        states += list(pick(walk.population, np.array([int(walk.alive)]), context.model.variable_count, rng))
+        states += list(walk.population.pick(np.array([int(walk.alive)]), np.arange(context.model.variable_count), rng))
     return states

@@ -16,7 +16,7 @@ import numpy as np
 from tallywalk.analysis.starting import NO_STATE, population_at
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.moves import for_counting
-from tallywalk.chains.population import Population, Shape
+from tallywalk.chains.population import Shape
 from tallywalk.clock import Clock
 from tallywalk.errors import Inconclusive
 from tallywalk.estimators.particles import ROOMY_EFFORT, ParticleEstimator
@@ -129,7 +129,7 @@ class _Source:
         walk = self.schedule.walk(rng, clock, self.context.device, self.replicas)
         wanted = self.draws * np.exp(np.minimum(walk.trace[-1] - self.log_z, math.log(HEAVIEST)))
         counts = (wanted + rng.random(self.replicas)).astype(np.int64)
-        return pick(walk.population, counts, self.context.model.variable_count, rng), walk.trace[-1]
+        return walk.population.pick(counts, np.arange(self.context.model.variable_count), rng), walk.trace[-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,18 +159,6 @@ def _likeness(context: Context, runner: Runner, schedule: Schedule) -> float:
     shares, (means, squares) = normalised(replicas.log_zs), replicas.readings
     between, total = shares @ (means - shares @ means) ** 2, shares @ squares - (shares @ means) ** 2
     return float((between / (total + 1e-9)).max())
-
-
-def pick(population: Population, counts: Array, variable_count: int, rng: np.random.Generator) -> Array:
-    """So many particles from each replica, by weight. They are evenly spaced, so that they are seldom siblings."""
-    chosen = [np.zeros(0, np.int64)]
-    for replica, log_weights in enumerate(population.log_weights()):
-        if wanted := counts[replica]:
-            totals = np.cumsum(normalised(log_weights))
-            marks = (np.arange(wanted) + rng.random()) / wanted * totals[-1]
-            chosen.append(replica * len(totals) + np.searchsorted(totals, marks))
-    tiles, lanes = np.divmod(np.concatenate(chosen), LANES)
-    return population.particles.x[tiles, :variable_count, lanes]
 
 
 def _moved(context: Context, runner: Runner, states: Array) -> Array:

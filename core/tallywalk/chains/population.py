@@ -79,6 +79,17 @@ class Population:
         x = self.device.fetch(self.particles.x)
         return x[:, self._all_rows if rows is None else rows].transpose(0, 2, 1).reshape(self.size, -1)
 
+    def pick(self, counts: Array, rows: Array, rng: np.random.Generator) -> Array:
+        """`rows` of so many particles from each replica, by weight. Even spacing makes them seldom siblings."""
+        chosen = [np.zeros(0, np.int64)]
+        for replica, log_weights in enumerate(np.maximum(self.log_weights(), -1e300)):
+            if wanted := counts[replica]:
+                totals = np.cumsum(np.exp(log_weights - log_weights.max()))
+                marks = (np.arange(wanted) + rng.random()) / wanted * totals[-1]
+                chosen.append(replica * len(totals) + np.searchsorted(totals, marks))
+        tiles, lanes = np.divmod(np.concatenate(chosen), LANES)
+        return self.device.fetch(self.particles.x)[tiles[:, None], rows, lanes[:, None]]
+
     def fill(self, value: int) -> None:
         self.load(np.full(self.shape.rows, value))
 

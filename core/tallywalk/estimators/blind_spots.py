@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from tallywalk.estimators.pilot import Pilot
-from tallywalk.estimators.statistics import log_mean
+from tallywalk.estimators.statistics import log_mean, normalised
 from tallywalk.exact import count_exactly
 from tallywalk.lookahead.modes import Landscape
 from tallywalk.model import Tables
@@ -31,7 +31,7 @@ def unvisited_modes(
     vouched = any(rival.route.covers_modes and rival.route.may_answer and rival.variance < CALM for rival in rivals)
     if vouched or log_masses.max() == -np.inf:
         return ()
-    expected, seen = (np.exp(logs - np.logaddexp.reduce(logs)) for logs in (log_masses, log_zs))
+    expected, seen = normalised(log_masses), normalised(log_zs)
     missed = min(float(expected[seen @ visits < UNVISITED * expected].sum()), 0.999)
     log_fuller = float(log_mean(log_zs)) - math.log1p(-missed)
     return (Check("the modes that it never visited", "lower", log_fuller, False),) if missed > epsilon else ()

@@ -64,11 +64,7 @@ class Visits:
 
     def run(self, walk: Walk) -> None:
         population = walk.population
-        log_weights = np.maximum(population.log_weights(), -1e300)
-        totals = np.cumsum(np.exp(log_weights - log_weights.max(axis=1, keepdims=True)), axis=1)
-        points = (np.arange(VISITORS) + 0.5) / VISITORS
-        chosen = [np.searchsorted(own, points * own[-1]) + replica * len(own) for replica, own in enumerate(totals)]
-        values = population.states(self.witnesses.rows)[np.concatenate(chosen)]
+        values = population.pick(np.full(population.replicas, VISITORS), self.witnesses.rows, population.rng)
         values = np.minimum(values, self.witnesses.log_laws.shape[2] - 1)  # a dead replica may hold anything
         shares = np.exp(self.witnesses.log_shares(values)).reshape(-1, population.replicas, VISITORS)
         walk.readings.append(shares.mean(axis=2).T)
