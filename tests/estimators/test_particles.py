@@ -20,13 +20,18 @@ FALSE_ALARM = 1e-6
 FAR = 0.15  # three times epsilon: over six standard errors
 
 
-def hidden_mode():
+def hidden_mode(loose=30):
     """Annealing settles in the cliques, but nearly all of the weight is on the other side."""
-    cliques, loose = 12 * 8, 30
+    cliques = 12 * 8
     edges = [
         (u, v) for u, v in combinations(range(cliques + loose), 2) if u < cliques and (v >= cliques or u // 8 == v // 8)
     ]
-    return tallywalk.problem("independent_sets", graph=nx.Graph(edges), fugacity=20), math.log(161**12 + 21**30 - 1)
+    return tallywalk.problem("independent_sets", graph=nx.Graph(edges), fugacity=20), math.log(161**12 + 21**loose - 1)
+
+
+def even_modes():
+    """Bethe's estimate is far out on cliques, and would call the other mode negligible."""
+    return hidden_mode(20)
 
 
 def bipartite_colourings():
@@ -76,7 +81,7 @@ def test_misses_stay_within_delta():
 
 
 @pytest.mark.parametrize(
-    "trap", [hidden_mode, bipartite_colourings, two_sides, checkerboards, hard_hexagons, potts_as_sums]
+    "trap", [hidden_mode, even_modes, bipartite_colourings, two_sides, checkerboards, hard_hexagons, potts_as_sums]
 )
 def test_auto_finds_every_mode(trap):
     problem, truth = trap()
@@ -102,12 +107,10 @@ def test_a_phase_that_belief_propagation_loses_is_noticed():
 
 
 def test_a_run_that_keeps_to_one_of_two_modes_is_refuted():
-    context = Context(checkerboards()[0].model, 1, Clock())
-    modes = len(context.landscape.modes)
-    one, both = np.eye(modes)[[0] * 32], np.eye(modes)[[0, 1] * 16]
-    (check,) = unvisited_modes(context.landscape, [], one, np.zeros(32), 0.05)
-    assert not check.passed and check.log_bound == pytest.approx(math.log(2), abs=1e-3)
-    assert not unvisited_modes(context.landscape, [], both, np.zeros(32), 0.05)
+    log_masses, one, both = np.array([5.0, 5.0, -20.0]), np.eye(3)[[0] * 32], np.eye(3)[[0, 1] * 16]
+    (check,) = unvisited_modes(log_masses, one, np.full(32, 5.0), 0.05)
+    assert not check.passed and check.log_bound == pytest.approx(5 + math.log(2))
+    assert not unvisited_modes(log_masses, both, np.full(32, 5 + math.log(2)), 0.05)
 
 
 def test_a_named_reduction_that_misses_a_mode_is_refuted_and_not_replaced():

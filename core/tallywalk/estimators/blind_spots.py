@@ -9,13 +9,13 @@ import numpy as np
 from tallywalk.estimators.pilot import Pilot
 from tallywalk.estimators.statistics import log_mean, normalised
 from tallywalk.exact import count_exactly
-from tallywalk.lookahead.modes import Landscape
 from tallywalk.model import Tables
 from tallywalk.model.factors import Array
 from tallywalk.reductions.context import Context, generator
+from tallywalk.reductions.mixture import Mixture
 from tallywalk.result import Check
 
-CALM = 0.03  # the variance at which a mixture's pilot would have exposed a missing mode
+CALM = 0.003  # the variance at which a mixture's pilot would have exposed a missing mode
 UNVISITED = 0.03  # of a mode's expected share
 NEGLECTED = 1e-5  # the chance of a value in every mode
 NOTICEABLE = 5e-3  # of Z
@@ -23,18 +23,21 @@ PROBES = 2
 PROBE_WORK = 5e8
 
 
-def unvisited_modes(
-    landscape: Landscape, rivals: Sequence[Pilot], visits: Array, log_zs: Array, epsilon: float
-) -> tuple[Check, ...]:
-    """A failed check if the modes absent from `visits[replica, mode]` outweigh epsilon, by Bethe's estimate."""
-    log_masses = np.array([mode.log_mass if mode.settled else -np.inf for mode in landscape.modes])
-    vouched = any(rival.route.covers_modes and rival.route.may_answer and rival.variance < CALM for rival in rivals)
-    if vouched or log_masses.max() == -np.inf:
-        return ()
-    expected, seen = normalised(log_masses), normalised(log_zs)
-    missed = min(float(expected[seen @ visits < UNVISITED * expected].sum()), 0.999)
-    log_fuller = float(log_mean(log_zs)) - math.log1p(-missed)
-    return (Check("the modes that it never visited", "lower", log_fuller, False),) if missed > epsilon else ()
+def unvisited_modes(log_masses: Array, visits: Array, log_zs: Array, epsilon: float) -> tuple[Check, ...]:
+    """A failed check if the modes absent from `visits[replica, mode]` would add over epsilon / 2 to the estimate."""
+    log_z = float(log_mean(log_zs))
+    absent = normalised(log_zs) @ visits < UNVISITED * normalised(np.maximum(log_masses, -1e300))
+    log_missed = float(np.logaddexp.reduce(log_masses[absent]))
+    failed = Check("the modes that it never visited", "lower", float(np.logaddexp(log_z, log_missed)), False)
+    return (failed,) if log_missed > log_z + math.log(epsilon / 2) else ()
+
+
+def measured_masses(rivals: Sequence[Pilot]) -> Array | None:
+    """The most that any mixture found in each mode. None if there was none, or one so calm that it is check enough."""
+    mixtures = [(rival, rival.route) for rival in rivals if isinstance(rival.route, Mixture)]
+    if not mixtures or any(route.may_answer and rival.variance < CALM for rival, route in mixtures):
+        return None
+    return np.maximum.reduce([route.log_masses for _, route in mixtures])
 
 
 def neglected_values(context: Context, log_z: float) -> tuple[Check, ...]:

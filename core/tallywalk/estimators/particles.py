@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tallywalk.clock import Stopped
-from tallywalk.estimators.blind_spots import neglected_values, unvisited_modes
+from tallywalk.estimators.blind_spots import measured_masses, neglected_values, unvisited_modes
 from tallywalk.estimators.checks import CrossCheck, failure, rounding_error
 from tallywalk.estimators.observables import Observables, Observe, averages
 from tallywalk.estimators.pilot import FIRST_LOOK, SETTLED_VARIANCE, Pilot
@@ -118,11 +118,9 @@ class ParticleEstimator:
             look *= 2
         work = done * pilot.work_of(attempt.schedule)
         attempt.checks = cross_check.run(summary.log_mean - half_width, summary.log_mean + half_width, work, pilot)
-        if self._must_show_modes(pilot) and not failure(attempt.checks):
+        if self._must_show_modes(pilot) and (log_masses := measured_masses(cross_check.rivals)) is not None:
             replicas = Replicas.join(attempt.batches)
-            attempt.checks += unvisited_modes(
-                self.context.landscape, cross_check.rivals, replicas.readings[0], replicas.log_zs, self.epsilon
-            )
+            attempt.checks += unvisited_modes(log_masses, replicas.readings[0], replicas.log_zs, self.epsilon)
         if failure(attempt.checks):
             self._refute(pilot, attempt.checks)
         return not failure(attempt.checks)
@@ -153,7 +151,7 @@ class ParticleEstimator:
 
     def _must_show_modes(self, pilot: Pilot) -> bool:
         landscape, count = self.context.landscape, self.context.model.variable_count
-        return landscape.weighty > 1 and not pilot.route.covers_modes and landscape.witnesses.max() < count
+        return len(landscape.modes) > 1 and not pilot.route.covers_modes and landscape.witnesses.max() < count
 
     def _result(self, attempt: Attempt) -> Result:
         replicas, route = Replicas.join(attempt.batches), attempt.pilot.route

@@ -11,7 +11,7 @@ from tallywalk.reductions.routes import routes
 PILOT_SHARE = 0.25  # of the leader's cost
 FINE_REPLICAS_PER_VARIANCE = 5e4
 CONFIRMING_SHARE = 0.07
-DEEP_VARIANCE = 0.1
+DEEP_VARIANCE = 0.01
 PROMISING = 2.0  # times the best score
 LONG_SHOT = 16  # the handicap of a route that is not promising, while none is good enough
 

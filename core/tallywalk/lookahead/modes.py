@@ -19,10 +19,10 @@ FEWEST_QUIET_STARTS = 6  # enough once it has done SEARCH_WORK for each mode, or
 SEARCH_WORK = 5e8
 MOST_MODES = 64
 MOST_UNSETTLED = 3
-MOST_UNSETTLED_RUNS = 40
-MOST_DOUBTFUL = 6
-MARGIN = 12.0  # a fixed point this far below the best, in ln Z, does not count as a mode
-DOUBT = 0.3  # Bethe's estimate can be this far out for each variable that differs, as it is on cliques
+PATIENCE = 600  # how many new fixed points are looked at
+UNSETTLED_COST = 15
+MOST_DOUBTFUL = 10
+MARGIN = 12.0  # a fixed point this far below the best, in ln Z, is only doubtful; on cliques that is often wrong
 SEPARATION = 30.0  # the Bhattacharyya distance at which witnesses tell two modes apart
 LAW_FLOOR = 1e-3
 
@@ -45,8 +45,11 @@ class Landscape:
         rng, chosen = np.random.default_rng(0), np.zeros(len(self.offsets) - 1, bool)
         for one, other in combinations(self.modes, 2):
             distances = -np.log(np.add.reduceat(np.sqrt(one.law * other.law), self.offsets[:-1]) + LAW_FLOOR)
-            order = np.argsort(-np.minimum(distances, 1) * rng.uniform(0.5, 1, len(chosen)))  # not only neighbours
-            chosen[order[: 1 + np.searchsorted(np.cumsum(distances[order].clip(0, 1)), SEPARATION)]] = True
+            distances = distances.clip(1e-12, 1)
+            if (lacking := SEPARATION - distances[chosen].sum()) > 0:
+                order = np.argsort(-distances * ~chosen * rng.uniform(0.5, 1, len(chosen)))  # not only neighbours
+                order = order[: 1 + np.searchsorted(np.cumsum(distances[order]), lacking)]
+                chosen[order[distances[order] >= 0.01 * distances.max()]] = True
         return np.flatnonzero(chosen)
 
     @cached_property
@@ -69,7 +72,7 @@ class _Survey:
         self.central = self.propagation.run()
         self.weighty, self.doubtful = [self.central], list[Beliefs]()
         self.log_bound, self.rugged = -math.inf, False
-        self._unsettled_runs = 0
+        self._patience = PATIENCE
 
     def run(self) -> Landscape:
         if not self.propagation.is_exact:
@@ -92,12 +95,20 @@ class _Survey:
     def _listable(self) -> bool:
         return len(self.weighty) <= (MOST_MODES if self.weighty[0].settled else MOST_UNSETTLED)
 
+    @property
+    def _covered(self) -> Array:
+        """For each literal, its greatest chance in any mode so far."""
+        return np.maximum.reduce(
+            [mode.law for mode in [*self.weighty, *self.doubtful] if mode.settled] or [self.central.law]
+        )
+
     def _search(self) -> None:
         self._follow(self._relatives(self.central))
         quiet = 0
         for start in self._starts():
             quiet = 0 if self._follow([start]) else quiet + 1
-            modes = len(self.weighty) if self._listable else 1
+            modes = sum(mode.log_mass >= self.weighty[0].log_mass - MARGIN / 2 for mode in self.weighty)
+            modes = modes if self._listable else 1
             affordable = self.has_tables and self.propagation.work + self.field.work < SEARCH_WORK * modes
             if quiet >= (QUIET_STARTS * (1 + modes) // 2 if affordable else FEWEST_QUIET_STARTS):
                 return
@@ -118,26 +129,28 @@ class _Survey:
 
     def _neglected_literal(self) -> int:
         """A value that its own weight favours and that no mode so far uses, at random among such."""
-        covered = np.maximum.reduce([mode.law for mode in self.weighty])
+        covered = self._covered
         return int(np.argmax(self.propagation.unary / (covered + 0.02) * self.rng.uniform(0.5, 1, len(covered))))
 
     def _follow(self, starts: list[Array]) -> bool:
-        """Relax each start, then the relatives of whatever is new. Returns whether a weighty mode was."""
+        """Relax each start, then the relatives of whatever is new. Returns whether any mode was."""
         found_any = False
-        while starts and len(self.weighty) <= MOST_MODES and self._unsettled_runs < MOST_UNSETTLED_RUNS:
+        while starts and len(self.weighty) <= MOST_MODES and self._patience > 0:
             known = [*self.weighty, *self.doubtful]
             found = self.propagation.run(starts.pop(), known)
             if found not in known:
-                self.rugged, self._unsettled_runs = True, self._unsettled_runs + (not found.settled)
+                self.rugged, self._patience = True, self._patience - (1 if found.settled else UNSETTLED_COST)
                 self._rank([*known, found])
-                if found in self.weighty and (found.settled or self._listable):
+                if found in [*self.weighty, *self.doubtful] and (
+                    found.settled or (not self.doubtful and self._listable)
+                ):
                     found_any, starts = True, starts + self._relatives(found)
         return found_any
 
     def _relatives(self, mode: Beliefs) -> list[Array]:
         """Where symmetry would put other modes: where none is yet, at its opposite, and with its values renamed."""
-        covered = np.maximum.reduce([other.law for other in self.weighty])
-        starts = [(law + 0.02) ** -2 for law in ([covered, mode.law] if len(self.weighty) > 1 else [mode.law])]
+        covered = self._covered
+        starts = [(law + 0.02) ** -2 for law in ([covered, mode.law] if self.rugged else [mode.law])]
         if self.has_sums:  # a Sum gives way only to a start that insists
             starts.append(np.where(covered < 0.01, 1.0, 1e-50))
         if (self.sizes == self.sizes[0]).all() and self.sizes[0] > 2:
@@ -152,10 +165,5 @@ class _Survey:
         if not settled:
             self.weighty = rough
             return
-
-        def might_matter(mode: Beliefs) -> bool:
-            differing = np.abs(mode.law - settled[0].law).sum() / 2
-            return self.has_sums or mode.log_mass >= settled[0].log_mass - MARGIN - DOUBT * differing
-
         self.weighty = [mode for mode in settled if mode.log_mass >= settled[0].log_mass - MARGIN]
-        self.doubtful = [*filter(might_matter, settled[len(self.weighty) :])][:MOST_DOUBTFUL] + rough[:MOST_UNSETTLED]
+        self.doubtful = settled[len(self.weighty) :][:MOST_DOUBTFUL] + rough[:MOST_UNSETTLED]

@@ -36,9 +36,8 @@ class Witnesses:
 
     def log_shares(self, values: Array) -> Array:
         """[mode, particle], from the particles' values in `rows`."""
-        scores = np.zeros((len(self.log_laws), len(values)))
-        for witness in range(len(self.rows)):
-            scores += self.log_laws[:, witness, values[:, witness]]
+        places = values + np.arange(len(self.rows)) * self.log_laws.shape[2]
+        scores = np.array([log_law.take(places).sum(axis=1) for log_law in self.log_laws])
         return scores - np.logaddexp.reduce(scores)
 
 
@@ -102,6 +101,7 @@ class Mixture(Route):
 
     def __init__(self, guided: AddVariables) -> None:
         self.guided, self.context, self.modes = guided, guided.context, guided.context.landscape.modes
+        self.log_masses = np.zeros(0)  # each mode's part of ln Z, from one tile, once prepared
         # A list that is known to lack modes gives an estimate that is too low: a rival, but never the answer.
         self.may_answer, self.covers_modes = self.context.landscape.complete, True
 
@@ -122,7 +122,9 @@ class Mixture(Route):
             joins = join_schedule(context, self.guided.plan(beliefs))
             share = Share(number, Witnesses.of(context.landscape, joins))
             branches.append(replace(joins, legs=(*joins.legs, share), labels=[*joins.labels, "share"]))
-        log_masses = np.array([branch.walk(rng, context.clock, context.device).trace[-1][0] for branch in branches])
+        self.log_masses = log_masses = np.array(
+            [branch.walk(rng, context.clock, context.device).trace[-1][0] for branch in branches]
+        )
         masses = np.exp(np.nan_to_num(log_masses - max(log_masses.max(), -1e300), neginf=-700.0)) + 1e-12
         chances = (1 - DEFENCE) * masses / masses.sum() + DEFENCE * masses**0.5 / (masses**0.5).sum()
         work = max(branch.work for branch in branches) + 4.0 * context.landscape.log_witness_laws[..., 0].size
