@@ -138,7 +138,7 @@ class ParticleEstimator:
             race.replicas_per_variance * unit_variance / AIMED_REPLICAS,
             max(ROOMY_EFFORT, unit_variance / CALM_VARIANCE),
         )
-        effort = max(effort, pilot.effort, unit_variance / SETTLED_VARIANCE)
+        effort = max(effort, pilot.effort, pilot.route.least_effort, unit_variance / SETTLED_VARIANCE)
         while not (schedule := pilot.route.schedule(effort)).fits:
             effort = max(pilot.effort, effort / 1.3)
         if self._must_show_modes(pilot):

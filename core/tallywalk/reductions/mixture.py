@@ -19,6 +19,8 @@ from tallywalk.reductions.join_leg import join_schedule
 from tallywalk.reductions.schedule import Route, Schedule, Walk
 
 VISITORS = 32
+DEALT_TILES = 8  # in a replica, if that is within REPLICA_WORK
+REPLICA_WORK = 3e7
 DEFENCE = 0.05  # the share of tiles spread more evenly than the pilot suggests
 
 
@@ -134,6 +136,11 @@ class Mixture(Route):
 
     def schedule(self, effort: float) -> Schedule:
         return self._smallest.with_tiles(effort)
+
+    @property
+    def least_effort(self) -> float:
+        """With few tiles in all, the light branches may never be dealt one, and the interval is then too narrow."""
+        return min(max(REPLICA_WORK // self._smallest.replica_work, 1.0), DEALT_TILES)
 
     def neighbours(self) -> list[Route]:
         larger = self.guided.enlarged(MOST_ENTRIES // len(self.modes))

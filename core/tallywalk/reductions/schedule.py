@@ -112,6 +112,11 @@ class Route(ABC):
     def schedule(self, effort: float) -> Schedule:
         """Work grows, and variance falls, about in proportion to `effort`, which is at least 1."""
 
+    @property
+    def least_effort(self) -> float:
+        """For a main run."""
+        return 1.0
+
     def neighbours(self) -> list["Route"]:
         """Routes that differ in one setting, worth trying if this one does well."""
         return []
