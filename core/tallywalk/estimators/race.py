@@ -12,6 +12,7 @@ PILOT_SHARE = 0.25  # of the leader's cost
 FINE_REPLICAS_PER_VARIANCE = 5e4
 CONFIRMING_SHARE = 0.07
 DEEP_VARIANCE = 0.01
+SLOW_SETUP = 3e7
 PROMISING = 2.0  # times the best score
 LONG_SHOT = 16  # the handicap of a route that is not promising, while none is good enough
 
@@ -64,9 +65,10 @@ class Race:
             leader = self.leader()
             meanwhile(self)
             allowance = min(budget, PILOT_SHARE * self.cost(leader) if leader else math.inf) - self.work
-            choice = self._next(leader, allowance) if allowance > 0 else None
-            if choice:
-                self._advance(choice)
+            options = self._options(leader, allowance) if allowance > 0 else []
+            if options:
+                for pilot in self._prepared_together(options, allowance):
+                    self._advance(pilot)
             elif not leader or not self._confirm(leader, budget - self.work):
                 return leader
 
@@ -87,8 +89,18 @@ class Race:
         self.context.clock.report(f"trying {pilot.route.reduction}")
         pilot.advance()
 
-    def _next(self, leader: Pilot | None, allowance: float) -> Pilot | None:
-        """The cheapest step that could pay: a neighbour of a promising route, or more effort for one."""
+    def _prepared_together(self, options: list[Pilot], allowance: float) -> list[Pilot]:
+        """The first option, or the first two where both are slow to prepare, which takes one thread each."""
+        pair = options[:2]
+        fresh = [pilot for pilot in pair if not pilot.effort and pilot.route.first_work[0] > SLOW_SETUP]
+        if len(fresh) < 2 or pair[1].next_work > min(2 * pair[0].next_work, allowance - pair[0].next_work):
+            return pair[:1]
+        threads = Runner(self.context.clock, self.runner.jobs)
+        list(threads.map(lambda pilot, _: pilot.route.schedule(1), pair, SLOW_SETUP))
+        return pair
+
+    def _options(self, leader: Pilot | None, allowance: float) -> list[Pilot]:
+        """The steps that could pay, cheapest first: a neighbour of a promising route, or more effort for one."""
         scores = {pilot: score for pilot, score in self._scores().items() if pilot.route.may_answer}
         best = min(scores.values(), default=math.inf)
         for pilot in sorted(scores, key=scores.__getitem__)[2:]:
@@ -114,7 +126,7 @@ class Race:
                 promising = scores[pilot] == best
             if promising or not leader:
                 options.append((pilot.next_work * (1 if promising else LONG_SHOT), len(options), pilot))
-        return min(options)[2] if options else None
+        return [pilot for _, _, pilot in sorted(options)]
 
     def _scores(self) -> dict[Pilot, float]:
         """Work times variance. A wild route shows its variance less by its spread than by how low it typically is."""

@@ -4,8 +4,7 @@ The look-ahead is positive wherever a completion exists and cancels by the last 
 the estimate and never its mean.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 from tallywalk.kernels.lanes import LANES
 from tallywalk.lookahead.beliefs import Beliefs
@@ -32,6 +31,7 @@ class AddVariables(Route):
     cap: int = FIRST_CAP
     boldness: float = 1.0
     trust: float = 1.0  # the power of the Sums' look-ahead
+    _prepared: list[Schedule] = field(default_factory=list, init=False, repr=False)
     reduction = "add_variables"
 
     @property
@@ -81,16 +81,14 @@ class AddVariables(Route):
             context.log_upper_bounds.append(steps.log_constant)
         return plan
 
-    @cached_property
-    def _smallest(self) -> Schedule:
-        return join_schedule(self.context, self.plan(self.context.landscape.central))
-
     def schedule(self, effort: float) -> Schedule:
-        return self._smallest.with_tiles(effort)
+        if not self._prepared:  # not a cached_property, whose lock would keep two routes from preparing at once
+            self._prepared.append(join_schedule(self.context, self.plan(self.context.landscape.central)))
+        return self._prepared[0].with_tiles(effort)
 
     def release(self) -> None:
         if self.buckets.entries > MOST_ENTRIES / 40:
-            vars(self).pop("_smallest", None)
+            self._prepared.clear()
 
     def enlarged(self, most_entries: int = MOST_ENTRIES) -> "AddVariables | None":
         """With the next cap that makes a difference."""
