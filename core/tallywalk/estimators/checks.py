@@ -113,7 +113,7 @@ class CrossCheck:
             # Look-ahead on tables comes with tight bounds. On other factors only a second opinion can expose it.
             budget = max(RIVAL_SHARE * work, RIVAL_WORK if context.model.sums or context.model.compiled else 0)
             budget *= RUGGED_CARE if context.model.sums and context.landscape.rugged else 1
-            route = Anneal(context)
+            route = Anneal(context, single_site=True)  # block moves take long to compile
             setup, replica = route.first_work
             if setup + 2 * replica > budget:
                 route = ShortAnneal(context, max(FEWEST_STAGES, int(budget / 2 / route.stage_work)))

@@ -40,10 +40,13 @@ class Exact:
     lacks_digits: bool = False  # Z is whole, but the budget did not stretch to every digit
 
 
-def count_exactly(model: Model, budget: float, clock: Clock) -> Exact | None:
-    """None if no method finishes within `budget`, which is counted work in units of about a nanosecond."""
+def count_exactly(model: Model, budget: float, clock: Clock, searches: bool = True) -> Exact | None:
+    """None if no method finishes within `budget`, which is counted work in units of about a nanosecond.
+
+    Without `searches` it does not backtrack, which pays only where solutions are few and is slow to compile.
+    """
     account = Budget(budget, clock)
-    counts = account.attempt(budget, partial(_count_parts, model))
+    counts = account.attempt(budget, partial(_count_parts, model, searches))
     if counts is None:
         return None
     if counts[-1].log_z == -math.inf:
@@ -98,11 +101,11 @@ def _parts(model: Model, budget: Budget) -> list[Model]:
     return parts[::-1]
 
 
-def _count_parts(model: Model, budget: Budget) -> list[Count]:
+def _count_parts(model: Model, searches: bool, budget: Budget) -> list[Count]:
     """The count of each part, stopping at one that is 0."""
     parts = budget.attempt(budget.left, partial(_parts, model))
     if parts is None:
-        if _is_proved_empty(model, budget):
+        if searches and _is_proved_empty(model, budget):
             return [NO_STATE]
         raise TooCostly
     lone, *linked = parts
@@ -111,10 +114,10 @@ def _count_parts(model: Model, budget: Budget) -> list[Count]:
         return [NO_STATE]
     plans = [_plan(part, budget.left, budget) for part in linked]
     # A part that is out of reach does not matter if any part is empty.
-    if None in plans and any(map(_has_zeros, linked)) and _is_proved_empty(model, budget):
+    if searches and None in plans and any(map(_has_zeros, linked)) and _is_proved_empty(model, budget):
         return [NO_STATE]
     for part, plan in sorted(zip(linked, plans), key=lambda pair: pair[1] is not None):
-        counts.append(_count_linked(part, plan, budget))
+        counts.append(_count_linked(part, plan, searches, budget))
         if counts[-1].log_z == -math.inf:
             break
     return counts
@@ -133,7 +136,7 @@ def _plan(model: Model, cap: float, budget: Budget) -> Convolution | Elimination
     return budget.attempt(budget.left / 2, partial(plan_elimination, model, cap))
 
 
-def _count_linked(model: Model, plan: Convolution | Elimination | None, budget: Budget) -> Count:
+def _count_linked(model: Model, plan: Convolution | Elimination | None, searches: bool, budget: Budget) -> Count:
     """The methods that gain from zeros have no known cost. They go first, on a fraction of what the plan would cost."""
     whole = _is_whole(model)
 
@@ -148,7 +151,7 @@ def _count_linked(model: Model, plan: Convolution | Elimination | None, budget: 
     if _has_zeros(model):
         if not model.compiled and spare > least_sweep_work(model):
             count = budget.attempt(0.75 * spare, sweep)
-        if count is None and (plan is None or spare > 1e8):
+        if count is None and searches and (plan is None or spare > 1e8):
             count = budget.attempt(budget.left if plan is None else spare / 4, listing)
     if count is not None:
         return count

@@ -40,7 +40,7 @@ class ShortAnneal(Anneal):
     """A few fixed stages and no pilot, for a cross-check that cannot afford more."""
 
     def __init__(self, context: Context, stages: int) -> None:
-        super().__init__(context)
+        super().__init__(context, single_site=True)
         self.stages = stages
 
     @property

@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import cached_property
 
 from tallywalk.chains.chain import Chain
-from tallywalk.chains.moves import for_counting
+from tallywalk.chains.moves import each_variable, for_counting
 from tallywalk.chains.population import Population, Shape
 from tallywalk.kernels.layout import Level
-from tallywalk.model import PluginMove
+from tallywalk.model import PluginMove, Proposal
 from tallywalk.reductions.context import Context, generator
 from tallywalk.reductions.path_finding import Path, find_path
 from tallywalk.reductions.schedule import Route, Schedule
@@ -18,18 +18,26 @@ from tallywalk.reductions.temper_leg import FreeStart, Temper
 class Tempering(Route):
     """`extra` moves join the compiler's own."""
 
-    def __init__(self, context: Context, extra: tuple[PluginMove, ...] = ()) -> None:
-        self.context, self.extra = context, extra
+    def __init__(self, context: Context, extra: tuple[PluginMove, ...] = (), single_site: bool = False) -> None:
+        self.context, self.extra, self.single_site = context, extra, single_site
 
     @cached_property
     def chain(self) -> Chain:
-        proposal = for_counting(self.context.model, self.context.proposal)
+        model = self.context.model
+        asked = Proposal(moves=(each_variable(model),)) if self.single_site else self.context.proposal
+        proposal = for_counting(model, asked)
         chain = Chain(self.context.target, replace(proposal, moves=(*(proposal.moves or ()), *self.extra)))
         return chain.thinned() if chain.name == "metropolis" else chain
 
     @property
     def detail(self) -> str:
-        return "".join([f"{self.chain.name} moves", *(f" and {move.name}" for move in self.extra)])
+        return "".join(
+            [
+                "single-site " * self.single_site,
+                f"{self.chain.name} moves",
+                *(f" and {move.name}" for move in self.extra),
+            ]
+        )
 
     def _find_path(self, groups: Sequence[tuple[int, int]], moves: int) -> Path:
         context = self.context
