@@ -17,19 +17,21 @@ from tallywalk.result import Check
 
 CALM = 0.003  # the variance at which a mixture's pilot would have exposed a missing mode
 UNVISITED = 0.03  # of a mode's expected share
+CROWDED_TOLERANCE = 0.25  # among modes too many to list, some are overrated by chance
 NEGLECTED = 1e-5  # the chance of a value in every mode
 NOTICEABLE = 5e-3  # of Z
 PROBES = 2
 PROBE_WORK = 5e8
 
 
-def unvisited_modes(log_masses: Array, visits: Array, log_zs: Array, epsilon: float) -> tuple[Check, ...]:
-    """A failed check if the modes absent from `visits[replica, mode]` would add over epsilon / 2 to the estimate."""
+def unvisited_modes(log_masses: Array, visits: Array, log_zs: Array, tolerance: float) -> tuple[Check, ...]:
+    """A failed check if the modes absent from `visits[replica, mode]` would add over `tolerance` to the estimate."""
     log_z = float(log_mean(log_zs))
-    absent = normalised(log_zs) @ visits < UNVISITED * normalised(np.maximum(log_masses, -1e300))
+    expected = np.exp(log_masses - max(log_z, np.logaddexp.reduce(log_masses)))
+    absent = normalised(log_zs) @ visits < UNVISITED * expected
     log_missed = float(np.logaddexp.reduce(log_masses[absent]))
     failed = Check("the modes that it never visited", "lower", float(np.logaddexp(log_z, log_missed)), False)
-    return (failed,) if log_missed > log_z + math.log(epsilon / 2) else ()
+    return (failed,) if log_missed > log_z + math.log(tolerance) else ()
 
 
 def measured_masses(rivals: Sequence[Pilot]) -> Array | None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tallywalk.clock import Stopped
-from tallywalk.estimators.blind_spots import measured_masses, neglected_values, unvisited_modes
+from tallywalk.estimators.blind_spots import CROWDED_TOLERANCE, measured_masses, neglected_values, unvisited_modes
 from tallywalk.estimators.checks import CrossCheck, failure, rounding_error
 from tallywalk.estimators.observables import Observables, Observe, averages
 from tallywalk.estimators.pilot import FIRST_LOOK, SETTLED_VARIANCE, Pilot
@@ -120,7 +120,8 @@ class ParticleEstimator:
         attempt.checks = cross_check.run(summary.log_mean - half_width, summary.log_mean + half_width, work, pilot)
         if self._must_show_modes(pilot) and (log_masses := measured_masses(cross_check.rivals)) is not None:
             replicas = Replicas.join(attempt.batches)
-            attempt.checks += unvisited_modes(log_masses, replicas.readings[0], replicas.log_zs, self.epsilon)
+            tolerance = self.epsilon / 2 if self.context.landscape.complete else CROWDED_TOLERANCE
+            attempt.checks += unvisited_modes(log_masses, replicas.readings[0], replicas.log_zs, tolerance)
         if failure(attempt.checks):
             self._refute(pilot, attempt.checks)
         return not failure(attempt.checks)
