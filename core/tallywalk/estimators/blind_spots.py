@@ -9,6 +9,7 @@ import numpy as np
 from tallywalk.estimators.pilot import Pilot
 from tallywalk.estimators.statistics import log_mean, normalised
 from tallywalk.exact import count_exactly
+from tallywalk.lookahead.modes import greatest_chances
 from tallywalk.model import Tables
 from tallywalk.model.factors import Array
 from tallywalk.reductions.context import Context, generator
@@ -51,7 +52,7 @@ def neglected_values(context: Context, log_z: float) -> tuple[Check, ...]:
     target, landscape = context.lifted, context.landscape
     if not context.sums_overlap:
         return ()
-    covered = np.maximum.reduce([mode.law for mode in landscape.modes if mode.settled] or [landscape.central.law])
+    covered = greatest_chances(landscape.modes, landscape.central)
     suspects = np.flatnonzero((covered < NEGLECTED) & (target.unary > math.log(NOTICEABLE)))
     for literal in generator(context.seed, "probes").permutation(suspects)[:PROBES].tolist():
         variable = int(np.searchsorted(landscape.offsets, literal, "right")) - 1

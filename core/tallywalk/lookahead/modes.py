@@ -1,7 +1,7 @@
 """Looking for separate modes: fixed points of belief propagation, reached from starts of many kinds."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, count
@@ -60,6 +60,11 @@ class Landscape:
         return np.log(np.array([mode.law[literals] for mode in self.modes]) + LAW_FLOOR)
 
 
+def greatest_chances(modes: Sequence[Beliefs], central: Beliefs) -> Array:
+    """For each literal, its greatest chance in any settled mode, or in `central` if none settled."""
+    return np.maximum.reduce([mode.law for mode in modes if mode.settled] or [central.law])
+
+
 def survey_modes(target: Target, rng: np.random.Generator, clock: Clock) -> Landscape:
     return _Survey(target, rng, clock).run()
 
@@ -97,10 +102,7 @@ class _Survey:
 
     @property
     def _covered(self) -> Array:
-        """For each literal, its greatest chance in any mode so far."""
-        return np.maximum.reduce(
-            [mode.law for mode in [*self.weighty, *self.doubtful] if mode.settled] or [self.central.law]
-        )
+        return greatest_chances([*self.weighty, *self.doubtful], self.central)
 
     def _search(self) -> None:
         self._follow(self._relatives(self.central))
