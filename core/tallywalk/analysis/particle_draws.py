@@ -156,7 +156,7 @@ def _likeness(context: Context, runner: Runner, schedule: Schedule) -> float:
     replicas = Replicas.join(list(replicate(runner, schedule, context.device, stream, 0, FEWEST_REPLICAS)))
     if not replicas.readings:
         return 1.0
-    shares, (means, squares) = normalised(replicas.log_zs), replicas.readings
+    shares, (means, squares) = normalised(replicas.log_zs), replicas.readings[-2:]  # after any of the count's own
     between, total = shares @ (means - shares @ means) ** 2, shares @ squares - (shares @ means) ** 2
     return float((between / (total + 1e-9)).max())
 
