@@ -9,12 +9,12 @@ import numpy as np
 import tallywalk
 from benchmarks import report, updates
 from tallywalk.chains.chain import Chain
+from tallywalk.chains.cuda import open_gpu
 from tallywalk.chains.device import Device
 from tallywalk.chains.moves import for_counting
 from tallywalk.chains.population import Population, Shape
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
-from tallywalk.cuda import open_gpu
 from tallywalk.options import CountOptions
 
 LEAST_RATE = 30e9

@@ -14,8 +14,8 @@ from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tallywalk.grounding import ground
-from tallywalk.spec import load_spec
+from tallywalk.compiler.grounding import ground
+from tallywalk.compiler.spec import load_spec
 
 SIZES = (10**5, 10**6)
 MOST_SECONDS = 10

@@ -7,7 +7,7 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 
-from tallywalk.extension import Maybe, Unknown
+from tallywalk.contract.extension import Maybe, Unknown
 from tallywalk.model import Compiled, Model, Sum, Tables
 from tallywalk_builtins.connected import connected
 

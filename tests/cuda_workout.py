@@ -4,10 +4,10 @@ import numpy as np
 
 from spec_files import grounded
 from tallywalk.chains.chain import Chain
+from tallywalk.chains.kernels.lanes import LANES
+from tallywalk.chains.kernels.layout import Level
 from tallywalk.chains.population import Population, Shape
 from tallywalk.clock import Clock
-from tallywalk.kernels.lanes import LANES
-from tallywalk.kernels.layout import Level
 from tallywalk.reductions.add_variables import AddVariables
 from tallywalk.reductions.context import Context
 

@@ -6,7 +6,7 @@ import math
 import numpy as np
 from hypothesis import strategies as st
 
-from tallywalk.extension import UNSET, Factor, KernelData
+from tallywalk.contract.extension import UNSET, Factor, KernelData
 from tallywalk.model import Compiled, Model, Sum, Tables
 
 

@@ -9,8 +9,8 @@ import pytest
 
 from random_models import all_states
 from tallywalk import SpecError
-from tallywalk.grounding import ground
-from tallywalk.spec import load_spec
+from tallywalk.compiler.grounding import ground
+from tallywalk.compiler.spec import load_spec
 
 
 def load(text, **params):

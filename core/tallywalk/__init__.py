@@ -8,16 +8,16 @@ from tallywalk.version import __version__
 
 if TYPE_CHECKING:
     from tallywalk.api import Problem, load, problem
-    from tallywalk.extension import UNSET, Factor, KernelData, Maybe, Move, Reduction, Unknown, uniform
-    from tallywalk.hookspecs import hookimpl
+    from tallywalk.contract.extension import UNSET, Factor, KernelData, Maybe, Move, Reduction, Unknown, uniform
+    from tallywalk.contract.hookspecs import hookimpl
     from tallywalk.model import Model, Sum, Tables
     from tallywalk.result import Result
 
 # Imported on first use, so that `--help` does not wait for NumPy and Numba.
 _HOMES = {
     "api": ("Problem", "load", "problem"),
-    "extension": ("UNSET", "Factor", "KernelData", "Maybe", "Move", "Reduction", "Unknown", "uniform"),
-    "hookspecs": ("hookimpl",),
+    "contract.extension": ("UNSET", "Factor", "KernelData", "Maybe", "Move", "Reduction", "Unknown", "uniform"),
+    "contract.hookspecs": ("hookimpl",),
     "model": ("Model", "Sum", "Tables"),
     "result": ("Result",),
 }

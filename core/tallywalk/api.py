@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from tallywalk import counting
 from tallywalk.clock import Clock, Progress
-from tallywalk.grounding import Grounded, ground
+from tallywalk.compiler.grounding import Grounded, ground
+from tallywalk.compiler.spec import Spec, builtin_spec, load_spec
 from tallywalk.model import Model
 from tallywalk.options import TIME_LIMIT, CountOptions
 from tallywalk.result import Result
-from tallywalk.spec import Spec, builtin_spec, load_spec
 
 if TYPE_CHECKING:
     from tallywalk.analysis.diagnosis import Diagnosis

@@ -6,18 +6,18 @@ from dataclasses import replace
 
 from tallywalk.chains.device import CPU, Device
 from tallywalk.clock import Clock, Stopped
+from tallywalk.compiler.grounding import Grounded
+from tallywalk.compiler.spec import Spec
+from tallywalk.contract.registry import registry
 from tallywalk.estimators.forward import count_forward
 from tallywalk.estimators.job import Job
 from tallywalk.estimators.results import exact_result
 from tallywalk.estimators.runner import Runner, available_cores
 from tallywalk.exact import DEFAULT_BUDGET, count_exactly
-from tallywalk.grounding import Grounded
 from tallywalk.options import DELTA, EPSILON, CountOptions, chosen_seed
 from tallywalk.reductions.context import Context
 from tallywalk.reductions.routes import FORWARD
-from tallywalk.registry import registry
 from tallywalk.result import Result
-from tallywalk.spec import Spec
 
 Ground = Callable[[Clock], Grounded]
 
@@ -91,7 +91,7 @@ def _estimator(job: Job, options: CountOptions) -> Callable[[Job], Result]:
 def _device(options: CountOptions, grounded: Grounded) -> Device:
     if options.device == "cpu":
         return CPU
-    from tallywalk.cuda import open_gpu
+    from tallywalk.chains.cuda import open_gpu
 
     return open_gpu(options, grounded.model, grounded.proposal)
 

@@ -51,6 +51,6 @@ def _compile(function: Function, options: dict[str, Any]) -> Function:
 @cache
 def source_hash(folder: Path) -> str:
     """A digest of the files that hold compiled code, in `folder` and in kernels/, which it may call."""
-    paths = {*folder.glob("*.py"), *(Path(__file__).parent / "kernels").glob("*.py")}
+    paths = {*folder.glob("*.py"), *(Path(__file__).parent / "chains/kernels").glob("*.py")}
     sources = (path.read_bytes() for path in sorted(paths))
     return hashlib.sha256(b"".join(source for source in sources if b"tallywalk.jit" in source)).hexdigest()[:8]

@@ -15,16 +15,16 @@ from tallywalk.analysis.starting import moves_in_step, population_at
 from tallywalk.analysis.transitions import NoLaw, transition_matrix
 from tallywalk.api import Problem
 from tallywalk.chains.chain import Chain
+from tallywalk.chains.kernels.lanes import LANES
+from tallywalk.chains.kernels.layout import FORBID, HARD, Level
 from tallywalk.chains.population import Population, Shape
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
+from tallywalk.contract.extension import Move
+from tallywalk.contract.registry import registry
 from tallywalk.estimators.statistics import normalised
-from tallywalk.extension import Move
-from tallywalk.kernels.lanes import LANES
-from tallywalk.kernels.layout import FORBID, HARD, Level
 from tallywalk.model import Model, PluginMove, Proposal
 from tallywalk.model.factors import Array
-from tallywalk.registry import registry
 from tallywalk.result import Result
 
 FALSE_ALARM = 1e-6

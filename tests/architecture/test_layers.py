@@ -12,9 +12,7 @@ import tallywalk
 CORE = Path(tallywalk.__file__).parent
 LAYERS = [  # each may import only those before it
     *("version", "errors", "limits", "clock", "options", "result", "wording", "jit"),
-    *("extension", "hookspecs", "vetting", "registry", "files"),
-    *("model", "expressions", "spec", "grounding"),
-    *("structure", "kernels", "chains", "cuda", "exact", "lookahead"),
+    *("contract", "model", "compiler", "chains", "exact", "lookahead"),
     *("reductions", "estimators", "certify", "ladders", "ladder_estimators"),
     *("counting", "analysis", "api", "testing", "batch", "cli", "__main__", "__init__"),
 ]

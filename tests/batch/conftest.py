@@ -11,7 +11,7 @@ import pytest
 
 from tallywalk.batch import running
 from tallywalk.batch.execution import execute
-from tallywalk.registry import registry
+from tallywalk.contract.registry import registry
 
 MISCHIEF = """
 import ctypes, os, pathlib, signal, time

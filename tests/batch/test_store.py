@@ -13,8 +13,8 @@ from tallywalk import SpecError
 from tallywalk.batch import Row, plan, read_result, run, running
 from tallywalk.batch.execution import execute
 from tallywalk.batch.store import open_store
+from tallywalk.compiler.spec import schema_text
 from tallywalk.options import CountOptions
-from tallywalk.spec import schema_text
 
 pytestmark = pytest.mark.usefixtures("inline")
 VERSION_1 = Path(__file__).with_name("result-version-1.json")

@@ -10,8 +10,8 @@ import pytest
 
 from spec_files import grounded, load, refusal, z_of
 from tallywalk import SpecError
-from tallywalk.grounding import ground
-from tallywalk.spec import builtin_spec
+from tallywalk.compiler.grounding import ground
+from tallywalk.compiler.spec import builtin_spec
 
 OTHERS = {"colorings": {"q": 3}, "independent_sets": {}, "matchings": {}, "potts": {"q": 2, "beta": math.log(2)}}
 PATH = [(0, 1), (1, 2)]

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from tallywalk import SpecError
-from tallywalk.files import read_data
-from tallywalk.grounding import ground
-from tallywalk.spec import builtin_spec
+from tallywalk.compiler.files import read_data
+from tallywalk.compiler.grounding import ground
+from tallywalk.compiler.spec import builtin_spec
 
 GRAPH = nx.Graph([(0, 1), (1, 2), (2, 0), (2, 3), (3, 0)])
 WITH_ISOLATED = nx.compose(GRAPH, nx.empty_graph(5))

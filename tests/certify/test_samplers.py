@@ -29,8 +29,8 @@ from tallywalk.clock import Clock, Stopped
 from tallywalk.errors import Inconclusive
 from tallywalk.estimators.runner import Runner
 from tallywalk.model import Model, Sum, Tables
+from tallywalk.model.simplify import lift_terms
 from tallywalk.reductions.context import Context
-from tallywalk.structure.simplify import lift_terms
 
 FALSE_ALARM = 1e-6
 SAMPLES = 20_000

@@ -9,11 +9,11 @@ import pytest
 from random_models import all_states, changes_factor, random_model
 from tallywalk.analysis.transitions import transition_matrix
 from tallywalk.chains.chain import Chain
+from tallywalk.chains.kernels.layout import FORBID, Level
 from tallywalk.chains.moves import TRANSFER, each_variable
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.estimators.statistics import normalised
-from tallywalk.kernels.layout import FORBID, Level
 from tallywalk.model import Model, PluginMove, Proposal, Resample, Rewrite, Rule, Sum, Swap, Tables
 from tallywalk.testing import check_kernel
 from tallywalk_builtins.swendsen_wang import swendsen_wang

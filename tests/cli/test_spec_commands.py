@@ -10,8 +10,8 @@ from urllib.request import url2pathname
 import pytest
 
 import tallywalk
+from tallywalk.contract.registry import build_registry
 from tallywalk.estimators.pilot import Pilot
-from tallywalk.registry import build_registry
 
 
 def test_check_reports_on_every_spec(run, ring, write):
@@ -44,7 +44,7 @@ def test_plugins_lists_offers_and_faults(run, monkeypatch):
         "good": SimpleNamespace(tallywalk_functions=tallywalk.hookimpl(lambda: {"twice": abs})),
         "[bad]": SimpleNamespace(tallywalk_function=tallywalk.hookimpl(lambda: {})),
     }
-    monkeypatch.setattr("tallywalk.registry.registry", lambda: build_registry(extra))
+    monkeypatch.setattr("tallywalk.contract.registry.registry", lambda: build_registry(extra))
     printed = run("plugins").stdout
     assert re.search(r"builtins \(tallywalk .*\n  problems +cnf, colorings", printed)
     assert "good\n  functions  twice\n" in printed

@@ -9,9 +9,9 @@ from numba import cuda, typeof
 from numba.cuda import dispatcher
 
 from cuda_workout import WORKOUTS
+from tallywalk.chains.cuda import device, translation
 from tallywalk.chains.device import Device
-from tallywalk.cuda import device, translation
-from tallywalk.kernels.join import join_steps
+from tallywalk.chains.kernels.join import join_steps
 
 H100 = 9, 0
 dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=H100)  # all that it asks of a GPU

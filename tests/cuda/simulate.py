@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tallywalk import jit
-from tallywalk.kernels import lanes
+from tallywalk.chains.kernels import lanes
 
 lane_count, requests = pickle.loads(Path(sys.argv[1]).read_bytes())
 if lane_count < lanes.LANES:
@@ -15,8 +15,8 @@ if lane_count < lanes.LANES:
 
 # The CPU's kernels stay uncompiled, so none can do the work unnoticed, or be cached with the wrong number of lanes.
 lanes.LANES, compiling, jit.kernel = lane_count, jit.kernel, lambda function: function
-from tallywalk.cuda.device import CudaDevice  # noqa: E402
-from tallywalk.kernels import measure, scan  # noqa: E402, F401
+from tallywalk.chains.cuda.device import CudaDevice  # noqa: E402
+from tallywalk.chains.kernels import measure, scan  # noqa: E402, F401
 
 jit.kernel = compiling
 from cuda_workout import WORKOUTS  # noqa: E402

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tallywalk.kernels import join, measure, resample, scan
+from tallywalk.chains.kernels import join, measure, resample, scan
 
 HERE = Path(__file__).parent
 CPU_ONLY = {"measure_compiled", "join_until_uneven"}  # one calls plugins; the host runs the other's loop

@@ -13,7 +13,7 @@ from cuda_workout import WORKOUTS
 from random_models import all_states
 from spec_files import grounded, z_of
 from tallywalk.chains.device import CPU
-from tallywalk.kernels.lanes import LANES
+from tallywalk.chains.kernels.lanes import LANES
 
 HERE = Path(__file__).parent
 FEW_LANES = 4  # a whole count with 256 would take minutes

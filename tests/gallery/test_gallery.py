@@ -4,7 +4,7 @@ import yaml
 import tallywalk
 from sandbox import ROOT
 from tallywalk.batch import run_batch
-from tallywalk.registry import registry
+from tallywalk.contract.registry import registry
 
 GALLERY = ROOT / "specs"
 SPECS = sorted(GALLERY.glob("*.yaml"))

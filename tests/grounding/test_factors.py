@@ -7,7 +7,7 @@ import pytest
 
 from random_models import all_states
 from spec_files import grounded, load, refusal, z_of
-from tallywalk.grounding import ground_objective
+from tallywalk.compiler.grounding import ground_objective
 
 BITS = "state:\n  variables: x[i] in [0, 1] for i in range(100)\n"
 INDICES = "state:\n  variables: x[i] in range(12) for i in range(12)\n"

@@ -13,7 +13,7 @@ import pytest
 from random_models import all_states
 from spec_files import grounded
 from tallywalk import SpecError
-from tallywalk.grounding import assembly, forms
+from tallywalk.compiler.grounding import assembly, forms
 
 DOMAINS = [[0, 1], [0, 1], [-1, 1], [0, 1, 2], [0, 1, 2], [2, 0, 5], [0, 0.1, 0.3], [1]]
 COUNT = 5

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from tallywalk import Factor, KernelData, SpecError
-from tallywalk.expressions.symbolic import FactorCall
-from tallywalk.expressions.work import working
-from tallywalk.grounding.plugin_factors import bind_factor
+from tallywalk.compiler.expressions.symbolic import FactorCall
+from tallywalk.compiler.expressions.work import working
+from tallywalk.compiler.grounding.plugin_factors import bind_factor
 
 
 def bound(*constants):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from spec_files import grounded, refusal
-from tallywalk.grounding import assembly
+from tallywalk.compiler.grounding import assembly
 
 COUNT = 60
 RING = f"params: {{J: null}}\nstate:\n  variables: s[i] in [-1, 1] for i in range({COUNT})\nweight: "

@@ -5,7 +5,7 @@ import pytest
 
 from spec_files import grounded, load, refusal
 from tallywalk import SpecError, limits
-from tallywalk.grounding import ground, parse_state
+from tallywalk.compiler.grounding import ground, parse_state
 
 SPEC = """
 params: {G: "grid_2d_graph(1, 3)"}

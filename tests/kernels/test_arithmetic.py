@@ -2,8 +2,8 @@ import numba
 import numpy as np
 from scipy.stats import chisquare
 
-from tallywalk.kernels.arithmetic import draw_key, exp32, lane_uniform, log32
-from tallywalk.kernels.lanes import LANES
+from tallywalk.chains.kernels.arithmetic import draw_key, exp32, lane_uniform, log32
+from tallywalk.chains.kernels.lanes import LANES
 
 FALSE_ALARM = 1e-6
 

@@ -21,9 +21,9 @@ from ladder_specs import (
 from random_models import all_states
 from tallywalk import SpecError
 from tallywalk.clock import Clock
+from tallywalk.contract.registry import build_registry, registry
 from tallywalk.ladders.containment import is_within
 from tallywalk.model import Model, Sum, Tables
-from tallywalk.registry import build_registry, registry
 
 WINDOW = """
 params: {low: 3}

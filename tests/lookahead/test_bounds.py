@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import spec_files
 from random_models import all_states, brute_force_log_z, random_model
 from tallywalk.clock import Clock
-from tallywalk.grounding import ground
+from tallywalk.compiler.grounding import ground
 from tallywalk.lookahead.buckets import eliminate
 from tallywalk.lookahead.mean_field import MeanField
 from tallywalk.lookahead.partition import STEP, WIDTH

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from tallywalk import Factor, Move, Reduction, SpecError, hookimpl
-from tallywalk.expressions.functions import FUNCTIONS
-from tallywalk.expressions.generators import SIZES
-from tallywalk.registry import build_registry, registry
+from tallywalk.compiler.expressions.functions import FUNCTIONS
+from tallywalk.compiler.expressions.generators import SIZES
+from tallywalk.contract.registry import build_registry, registry
 
 
 def plugin(**hooks):
@@ -36,7 +36,7 @@ def test_the_builtins_register_without_faults():
 
 def test_the_builtins_import_nothing_heavy():
     code = (
-        "import sys, tallywalk.files, tallywalk_builtins\n"
+        "import sys, tallywalk.compiler.files, tallywalk_builtins\n"
         "print([name for name in ('numba', 'networkx', 'scipy') if name in sys.modules])"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

@@ -11,8 +11,8 @@ import pytest
 import tallywalk
 from spec_files import load
 from tallywalk import KernelData, Move, Reduction, hookimpl, uniform
+from tallywalk.contract.registry import build_registry
 from tallywalk.model import Tables
-from tallywalk.registry import build_registry
 from tallywalk.testing import check_move, check_problem, check_reduction
 from tallywalk_builtins.swendsen_wang import swendsen_wang
 
@@ -142,12 +142,12 @@ def test_a_plugins_reduction(monkeypatch):
 
     reductions = {"halves": Reduction(halves), "crossed": Reduction(crossed)}
     built = build_registry({"mine": SimpleNamespace(tallywalk_reductions=hookimpl(lambda: reductions))})
-    monkeypatch.setattr(tallywalk.registry, "build_registry", lambda: built)
-    tallywalk.registry.registry.cache_clear()
+    monkeypatch.setattr(tallywalk.contract.registry, "build_registry", lambda: built)
+    tallywalk.contract.registry.registry.cache_clear()
     try:
         problem = tallywalk.problem("independent_sets", graph=GRAPH)
         check_reduction("halves", problem)
         with pytest.raises(AssertionError, match="neither of stages 0 and 1"):
             check_reduction("crossed", problem)
     finally:
-        tallywalk.registry.registry.cache_clear()
+        tallywalk.contract.registry.registry.cache_clear()

@@ -1,7 +1,7 @@
 import pytest
 
 from tallywalk import SpecError
-from tallywalk.files import read_data
+from tallywalk.compiler.files import read_data
 
 
 @pytest.fixture

@@ -54,7 +54,7 @@ import resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (2 * 2**30, 2 * 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
 from tallywalk import SpecError
-from tallywalk.files import read_data
+from tallywalk.compiler.files import read_data
 for path in sys.argv[1:]:
     try:
         read_data(path)

@@ -6,8 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from tallywalk import SpecError, files, hookimpl
-from tallywalk.registry import build_registry
+from tallywalk import SpecError, hookimpl
+from tallywalk.compiler import files
+from tallywalk.contract.registry import build_registry
 
 LOOPED = b"p edge 2 2\ne 1 2\ne 2 2\n"
 

@@ -12,9 +12,17 @@ import pytest
 
 from spec_files import grounded, load, refusal, z_of
 from tallywalk import SpecError
-from tallywalk.expressions.generators import SIZES
-from tallywalk.grounding import ground_model
-from tallywalk.spec import builtin_spec, data_files, load_spec, parse_setting, read_sweep, schema_text, starter_text
+from tallywalk.compiler.expressions.generators import SIZES
+from tallywalk.compiler.grounding import ground_model
+from tallywalk.compiler.spec import (
+    builtin_spec,
+    data_files,
+    load_spec,
+    parse_setting,
+    read_sweep,
+    schema_text,
+    starter_text,
+)
 
 STATE = "state: {variables: x in range(2)}\n"
 

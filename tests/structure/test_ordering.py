@@ -7,7 +7,7 @@ from hypothesis import given, settings
 
 from random_models import models
 from tallywalk.model import Model, Tables
-from tallywalk.structure.ordering import elimination_orders, elimination_work
+from tallywalk.model.ordering import elimination_orders, elimination_work
 
 
 def shuffled_model(scopes):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from random_models import all_states, brute_force_log_z, models
 from tallywalk.model import Model, Sum, Tables
 from tallywalk.model.factors import starts_of
-from tallywalk.structure.simplify import components, lift_terms, prune, unary_log_weights
+from tallywalk.model.simplify import components, lift_terms, prune, unary_log_weights
 
 seeded = settings(max_examples=150, derandomize=True, deadline=None)
 EQUAL = np.where(np.eye(2, dtype=bool), 0.0, -np.inf)

@@ -14,11 +14,11 @@ import numpy as np
 
 from tallywalk.analysis.starting import population_at
 from tallywalk.chains.chain import Chain
+from tallywalk.chains.kernels.lanes import LANES
+from tallywalk.chains.kernels.layout import FORBID, HARD, Level
 from tallywalk.chains.population import Population
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
-from tallywalk.kernels.lanes import LANES
-from tallywalk.kernels.layout import FORBID, HARD, Level
 from tallywalk.model import Model, Swap
 from tallywalk.model.factors import Array
 

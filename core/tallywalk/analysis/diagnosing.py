@@ -8,9 +8,9 @@ from tallywalk.analysis.starting import NO_STATE, first_state
 from tallywalk.analysis.transitions import NoLaw
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.moves import declared
+from tallywalk.compiler.grounding import parse_state
 from tallywalk.errors import Inconclusive, SpecError
 from tallywalk.estimators.job import Job
-from tallywalk.grounding import parse_state
 from tallywalk.options import require_fraction
 
 

@@ -13,8 +13,8 @@ from tallywalk.estimators.runner import Runner
 from tallywalk.estimators.statistics import normalised
 from tallywalk.model import Proposal
 from tallywalk.model.factors import Array
+from tallywalk.model.simplify import components
 from tallywalk.reductions.context import Context, generator
-from tallywalk.structure.simplify import components
 from tallywalk.wording import counted
 
 MOST_LISTED = 20_000  # at the first attempt

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from tallywalk.analysis.inventory import chain_lines, factor_lines, variable_lines
 from tallywalk.analysis.starting import opened
 from tallywalk.clock import Progress, Stopped
+from tallywalk.compiler.spec import Spec
 from tallywalk.counting import Ground
 from tallywalk.estimators.job import Job
 from tallywalk.estimators.pilot import Pilot
@@ -14,11 +15,10 @@ from tallywalk.estimators.race import Race
 from tallywalk.estimators.shortcuts import Shortcuts, Solved
 from tallywalk.exact import DEFAULT_BUDGET, Exact, estimate_work
 from tallywalk.model import Model
+from tallywalk.model.simplify import components
 from tallywalk.options import TIME_LIMIT, CountOptions, chosen_seed
 from tallywalk.reductions.context import Context
 from tallywalk.reductions.routes import FORWARD
-from tallywalk.spec import Spec
-from tallywalk.structure.simplify import components
 from tallywalk.wording import counted, table
 
 WORK_PER_SECOND = 1e9

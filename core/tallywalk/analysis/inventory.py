@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from tallywalk.chains.moves import declared
-from tallywalk.expressions.source import show
-from tallywalk.grounding import Grounded
+from tallywalk.compiler.expressions.source import show
+from tallywalk.compiler.grounding import Grounded
 from tallywalk.model import Family, Model, PluginMove, Proposal
 from tallywalk.model.proposal import Moves
 from tallywalk.result import decimal_text

@@ -15,13 +15,13 @@ from tallywalk.analysis.listing import list_states
 from tallywalk.analysis.starting import NO_STATE, first_state, other_states
 from tallywalk.analysis.states import StateJson, json_states, state_text
 from tallywalk.chains.chain import Chain
+from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.chains.moves import for_counting
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock, Stopped
+from tallywalk.compiler.grounding import ground_objective
 from tallywalk.errors import Inconclusive, SpecError
 from tallywalk.estimators.job import Job
-from tallywalk.grounding import ground_objective
-from tallywalk.kernels.lanes import LANES
 from tallywalk.model import Model, PluginMove
 from tallywalk.model.factors import Array
 from tallywalk.reductions.context import generator

@@ -15,6 +15,7 @@ import numpy as np
 
 from tallywalk.analysis.starting import NO_STATE, population_at
 from tallywalk.chains.chain import Chain
+from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.chains.moves import for_counting
 from tallywalk.chains.population import Shape
 from tallywalk.clock import Clock
@@ -24,7 +25,6 @@ from tallywalk.estimators.race import Race
 from tallywalk.estimators.runner import Replicas, Runner, replicate
 from tallywalk.estimators.shortcuts import Shortcuts, Solved
 from tallywalk.estimators.statistics import normalised, summarise
-from tallywalk.kernels.lanes import LANES
 from tallywalk.model.factors import Array
 from tallywalk.options import DELTA
 from tallywalk.reductions.context import Context, generator

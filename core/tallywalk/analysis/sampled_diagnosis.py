@@ -16,10 +16,10 @@ from tallywalk.analysis.series import Convergence, convergence
 from tallywalk.analysis.starting import first_lanes, moves_in_step, population_at
 from tallywalk.analysis.states import variable_text
 from tallywalk.chains.chain import Chain
+from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.chains.population import Population, Shape
 from tallywalk.errors import Inconclusive
 from tallywalk.estimators.job import Job
-from tallywalk.kernels.lanes import LANES
 from tallywalk.model.factors import Array
 from tallywalk.model.proposal import PluginMove
 from tallywalk.reductions.context import Context, generator

@@ -10,6 +10,7 @@ from tallywalk.chains.chain import Chain
 from tallywalk.chains.population import Population, Shape
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock, Progress, Stopped
+from tallywalk.compiler.spec import Spec
 from tallywalk.counting import Ground, open_job
 from tallywalk.errors import Inconclusive
 from tallywalk.estimators.job import Job
@@ -17,7 +18,6 @@ from tallywalk.exact import find_state
 from tallywalk.model.factors import Array
 from tallywalk.options import CountOptions
 from tallywalk.reductions.context import Context, generator
-from tallywalk.spec import Spec
 
 NO_STATE = "it is proved that no state has positive weight (Z = 0)"
 SEARCH_WORK = 1e15  # in effect, until time runs out

@@ -14,9 +14,9 @@ from typing import BinaryIO
 
 from tallywalk.api import load
 from tallywalk.batch.run import Expectation, Outcome, Run, file_digest, installed_versions
+from tallywalk.compiler.spec import Spec
 from tallywalk.errors import Inconclusive, SpecError
 from tallywalk.result import Result
-from tallywalk.spec import Spec
 
 PR_SET_PDEATHSIG = 1
 

@@ -12,13 +12,13 @@ from typing import Any
 
 from tallywalk import limits
 from tallywalk.batch.run import File, Run, digest, file_digest, installed_versions
+from tallywalk.compiler.files import extension, read_text
+from tallywalk.compiler.spec import parse_setting, read_sweep
+from tallywalk.compiler.spec.outline import Outline, read_outline
+from tallywalk.compiler.spec.params import DataFile, given_param
+from tallywalk.contract.registry import registry
 from tallywalk.errors import Place, SpecError
-from tallywalk.files import extension, read_text
 from tallywalk.options import CountOptions
-from tallywalk.registry import registry
-from tallywalk.spec import parse_setting, read_sweep
-from tallywalk.spec.outline import Outline, read_outline
-from tallywalk.spec.params import DataFile, given_param
 
 YAML = ("yaml", "yml")
 PLACEMENT = ("jobs", "scheduler", "time_limit")  # an answer is as good whatever these were

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from tallywalk.compiler.files import read_bytes
+from tallywalk.contract.registry import registry
 from tallywalk.errors import SpecError
-from tallywalk.files import read_bytes
-from tallywalk.registry import registry
 from tallywalk.version import __version__
 
 Status = Literal["ok", "inconclusive", "invalid", "failed", "missing"]

@@ -18,11 +18,11 @@ from tallywalk.batch.store import REPORT, TABLE, Record, Store, open_store, reco
 from tallywalk.batch.table import table_lines
 from tallywalk.batch.verdicts import judge
 from tallywalk.clock import Clock, Progress
+from tallywalk.contract.registry import registry
+from tallywalk.contract.vetting import CORE_NAMES
 from tallywalk.estimators.cluster import connect
 from tallywalk.estimators.runner import available_cores
 from tallywalk.options import CountOptions
-from tallywalk.registry import registry
-from tallywalk.vetting import CORE_NAMES
 
 
 def run_batch(

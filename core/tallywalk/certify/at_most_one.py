@@ -7,7 +7,7 @@ import numpy as np
 
 from tallywalk.model import Model, Sum
 from tallywalk.model.factors import Array
-from tallywalk.structure.simplify import unary_log_weights
+from tallywalk.model.simplify import unary_log_weights
 
 MOST_PAIRS = 200_000  # to gather into cliques
 LARGEST_LOG_ACTIVITY = 500.0  # so that its exponential is a normal float

@@ -11,14 +11,14 @@ from itertools import pairwise
 
 import numpy as np
 
+from tallywalk.chains.kernels.lanes import LANES
+from tallywalk.chains.kernels.layout import OFFSET, OWNER
 from tallywalk.chains.population import Population, Shape
 from tallywalk.clock import Clock
 from tallywalk.jit import kernel
-from tallywalk.kernels.lanes import LANES
-from tallywalk.kernels.layout import OFFSET, OWNER
 from tallywalk.model.factors import Array
+from tallywalk.model.flat import owners
 from tallywalk.reductions.joining import JoinPlan
-from tallywalk.structure.flat import owners
 
 VARIANCE_LIMIT = 1.0  # of a replica's weights, relative, past which it is resampled
 PARTICLES_PER_LOOK = 4  # a larger population is there to bear more variance, so it needs more looks at its weights

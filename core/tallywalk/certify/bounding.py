@@ -14,13 +14,13 @@ import numpy as np
 from tallywalk.certify.dobrushin import arc_kinds, conditional_rows
 from tallywalk.certify.from_the_past import FromThePast, uniform_at
 from tallywalk.certify.sampler import Unsuitable
+from tallywalk.chains.kernels.arithmetic import draw_key
 from tallywalk.clock import Clock
 from tallywalk.jit import allocating_kernel, inlined, shared
-from tallywalk.kernels.arithmetic import draw_key
 from tallywalk.model import Model
 from tallywalk.model.factors import Array, starts_of
-from tallywalk.structure.flat import all_terms, grouped, joined, owners, stored_entries
-from tallywalk.structure.simplify import unary_log_weights
+from tallywalk.model.flat import all_terms, grouped, joined, owners, stored_entries
+from tallywalk.model.simplify import unary_log_weights
 
 MOST_VALUES = 62
 MOST_ENTRIES = 30_000_000  # that the distinct tables store, and that one sweep reads from Sums

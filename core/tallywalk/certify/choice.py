@@ -18,8 +18,8 @@ from tallywalk.clock import Clock
 from tallywalk.errors import Inconclusive
 from tallywalk.model import Model, Tables
 from tallywalk.model.factors import Array
+from tallywalk.model.simplify import components
 from tallywalk.reductions.context import Context, generator
-from tallywalk.structure.simplify import components
 
 Method = Callable[[Model, np.random.Generator, Clock], Sampler]
 

@@ -17,8 +17,8 @@ import numpy as np
 
 from tallywalk.model import Model, Tables
 from tallywalk.model.factors import Array, spans, starts_of
-from tallywalk.structure.flat import joined, owners
-from tallywalk.structure.simplify import unary_log_weights
+from tallywalk.model.flat import joined, owners
+from tallywalk.model.simplify import unary_log_weights
 
 CROSS_RATIO_WORK = 2**22  # entries; a larger table gets a cruder bound
 

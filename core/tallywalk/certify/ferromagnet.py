@@ -6,8 +6,8 @@ import numpy as np
 
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
-from tallywalk.structure.graph import breadth_first, graph_of_edges
-from tallywalk.structure.simplify import unary_log_weights
+from tallywalk.model.graph import breadth_first, graph_of_edges
+from tallywalk.model.simplify import unary_log_weights
 
 ROUNDING = 1e-12  # log weights this close are taken to be equal
 

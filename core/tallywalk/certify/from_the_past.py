@@ -11,9 +11,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from tallywalk.certify.sampler import Draws, Unsuitable
+from tallywalk.chains.kernels.arithmetic import draw_key, key_uniform
 from tallywalk.clock import Clock
 from tallywalk.jit import inlined
-from tallywalk.kernels.arithmetic import draw_key, key_uniform
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
 

@@ -14,12 +14,12 @@ import numpy as np
 from tallywalk.certify.at_most_one import AtMostOne
 from tallywalk.certify.from_the_past import FromThePast, uniform_at
 from tallywalk.certify.sampler import Unsuitable
+from tallywalk.chains.kernels.arithmetic import draw_key
 from tallywalk.clock import Clock
 from tallywalk.jit import allocating_kernel, inlined
-from tallywalk.kernels.arithmetic import draw_key
 from tallywalk.model import Model
 from tallywalk.model.factors import Array, starts_of
-from tallywalk.structure.flat import grouped, joined, owners
+from tallywalk.model.flat import grouped, joined, owners
 
 OUT, IN, UNKNOWN = range(3)
 

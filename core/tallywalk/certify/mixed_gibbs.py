@@ -13,13 +13,13 @@ import numpy as np
 from tallywalk.certify.dobrushin import Influences, influences
 from tallywalk.certify.sampler import Draws, Unsuitable
 from tallywalk.chains.chain import Chain
+from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.chains.moves import each_variable
 from tallywalk.chains.population import Population, Shape
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.errors import Inconclusive
 from tallywalk.jit import kernel
-from tallywalk.kernels.lanes import LANES
 from tallywalk.model import Model, Proposal
 from tallywalk.model.factors import Array
 

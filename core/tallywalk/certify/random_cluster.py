@@ -13,13 +13,13 @@ import numpy as np
 from tallywalk.certify.ferromagnet import Ferromagnet
 from tallywalk.certify.from_the_past import FromThePast, uniform_at
 from tallywalk.certify.sampler import Unsuitable
+from tallywalk.chains.kernels.arithmetic import draw_key
 from tallywalk.clock import Clock
 from tallywalk.jit import allocating_kernel, shared
-from tallywalk.kernels.arithmetic import draw_key
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
-from tallywalk.structure.flat import grouped
-from tallywalk.structure.graph import breadth_first, graph_of_edges
+from tallywalk.model.flat import grouped
+from tallywalk.model.graph import breadth_first, graph_of_edges
 
 
 class Bonds(NamedTuple):

@@ -12,6 +12,7 @@ import numpy as np
 
 from tallywalk.certify.backward import Backward
 from tallywalk.certify.sampler import Sampler, Stream, true_samples
+from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.clock import Clock
 from tallywalk.errors import Inconclusive
 from tallywalk.estimators.checks import rounding_error
@@ -20,7 +21,6 @@ from tallywalk.estimators.pilot import Pilot
 from tallywalk.estimators.race import Race
 from tallywalk.estimators.runner import replicate
 from tallywalk.estimators.statistics import log_mean, lower_confidence_bound, summarise
-from tallywalk.kernels.lanes import LANES
 from tallywalk.model.factors import Array
 from tallywalk.reductions.add_variables import AddVariables
 from tallywalk.reductions.context import generator

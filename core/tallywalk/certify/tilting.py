@@ -19,8 +19,8 @@ from tallywalk.clock import Clock
 from tallywalk.jit import kernel
 from tallywalk.model import Model, Sum, Tables
 from tallywalk.model.factors import Array, starts_of
-from tallywalk.structure.flat import unary_entries
-from tallywalk.structure.simplify import unary_log_weights
+from tallywalk.model.flat import unary_entries
+from tallywalk.model.simplify import unary_log_weights
 
 VALUE_WORK = 2.0
 BATCH_WORK = 4e6

@@ -4,19 +4,19 @@ from copy import copy
 
 import numpy as np
 
+from tallywalk.chains.kernels.layout import FIRST, GATHER, KIND, ROW, STOP, Links
+from tallywalk.chains.kernels.proposals import Rules
+from tallywalk.chains.kernels.scan import BIT, GIBBS_BLOCK, MOVE, OTHER, PLUGIN, REWRITE, SITE, SWAP, Extras, Scan
 from tallywalk.chains.moves import binding_count
 from tallywalk.chains.plugins import Bound, Kernels
 from tallywalk.chains.target import Target
+from tallywalk.contract.extension import KernelData
 from tallywalk.errors import SpecError
-from tallywalk.extension import KernelData
-from tallywalk.kernels.layout import FIRST, GATHER, KIND, ROW, STOP, Links
-from tallywalk.kernels.proposals import Rules
-from tallywalk.kernels.scan import BIT, GIBBS_BLOCK, MOVE, OTHER, PLUGIN, REWRITE, SITE, SWAP, Extras, Scan
 from tallywalk.limits import BLOCK_VALUES
 from tallywalk.model import PluginMove, Proposal, Resample, Rewrite, Rule, Swap
 from tallywalk.model.factors import Array, starts_of
+from tallywalk.model.flat import joined, owners
 from tallywalk.model.proposal import Moves
-from tallywalk.structure.flat import joined, owners
 
 
 class Chain:

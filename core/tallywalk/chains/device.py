@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tallywalk.kernels.join import join_until_uneven
+from tallywalk.chains.kernels.join import join_until_uneven
 from tallywalk.model.factors import Array
 
 CACHE_LINE = 64

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tallywalk.kernels.layout import (
+from tallywalk.chains.kernels.layout import (
     BINARY,
     EQUAL,
     FIRST,
@@ -22,7 +22,7 @@ from tallywalk.kernels.layout import (
 )
 from tallywalk.model import Sum, Tables
 from tallywalk.model.factors import Array, starts_of
-from tallywalk.structure.flat import all_terms, joined, owners
+from tallywalk.model.flat import all_terms, joined, owners
 
 
 def finite(log_weights: Array, dtype: type = np.float32) -> Array:

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from tallywalk.chains.links import is_at_most_one
+from tallywalk.contract.registry import registry
 from tallywalk.errors import SpecError
 from tallywalk.model import Model, PluginMove, Proposal, Resample, Rewrite, Rule, Swap
 from tallywalk.model.factors import Array
 from tallywalk.model.proposal import Moves
-from tallywalk.registry import registry
 
 ALL_PAIRS = 12  # a longer list of variables is paired at distances 1, 2, 4, ...
 SMALL_BLOCK = 256

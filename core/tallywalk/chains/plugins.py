@@ -15,14 +15,14 @@ from numba import types
 from numba.core.errors import NumbaError
 from numba.extending import overload, register_jitable
 
+from tallywalk.chains.kernels import layout
+from tallywalk.chains.kernels.arithmetic import draw_key, key_uniform
+from tallywalk.chains.kernels.layout import Calls
+from tallywalk.contract.extension import KernelData, uniform
 from tallywalk.errors import SpecError
-from tallywalk.extension import KernelData, uniform
 from tallywalk.jit import intrinsic, source_hash
-from tallywalk.kernels import layout
-from tallywalk.kernels.arithmetic import draw_key, key_uniform
-from tallywalk.kernels.layout import Calls
 from tallywalk.model.factors import Array, starts_of
-from tallywalk.structure.flat import joined
+from tallywalk.model.flat import joined
 
 _compiling = Lock()
 

@@ -6,15 +6,15 @@ import numpy as np
 
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.device import CPU, Device
+from tallywalk.chains.kernels import measure, resample
+from tallywalk.chains.kernels.calls import Frame
+from tallywalk.chains.kernels.join import Joining
+from tallywalk.chains.kernels.lanes import LANES
+from tallywalk.chains.kernels.layout import FAILED, FRAME_SIZE, Level, Particles
+from tallywalk.chains.kernels.resample import BANKED, LOG_Z, RESAMPLED, SPENT_VARIANCE, VARIANCE, VARIANCE_LIMIT
+from tallywalk.chains.kernels.scan import run_blocks, run_sites
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
-from tallywalk.kernels import measure, resample
-from tallywalk.kernels.calls import Frame
-from tallywalk.kernels.join import Joining
-from tallywalk.kernels.lanes import LANES
-from tallywalk.kernels.layout import FAILED, FRAME_SIZE, Level, Particles
-from tallywalk.kernels.resample import BANKED, LOG_Z, RESAMPLED, SPENT_VARIANCE, VARIANCE, VARIANCE_LIMIT
-from tallywalk.kernels.scan import run_blocks, run_sites
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
 

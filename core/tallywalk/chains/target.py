@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from tallywalk.chains.kernels.layout import FIRST, FORBID, HARD, OWN, OWNER, Factors, Level, Sites
 from tallywalk.chains.links import finite, link_factors, link_terms, peak_of
 from tallywalk.chains.plugins import Bound, Kernels
-from tallywalk.kernels.layout import FIRST, FORBID, HARD, OWN, OWNER, Factors, Level, Sites
 from tallywalk.model import Model, Sum
 from tallywalk.model.factors import Array, starts_of
-from tallywalk.structure.flat import joined
-from tallywalk.structure.simplify import unary_log_weights
+from tallywalk.model.flat import joined
+from tallywalk.model.simplify import unary_log_weights
 
 OFF = Level(0, 0, 0.0, 0.0)  # only the unary tables, so the variables are independent
 

@@ -44,6 +44,6 @@ def count_options(context: Context) -> dict[str, Any]:
 
 def params_of(settings: list[str] | None) -> dict[str, Any]:
     """The params that `--set` gives. Of two values for one name, the later counts."""
-    from tallywalk.spec import parse_setting
+    from tallywalk.compiler.spec import parse_setting
 
     return dict(map(parse_setting, settings or ()))

@@ -61,7 +61,7 @@ def new(
     ] = None,
 ) -> None:
     """Write a commented starter spec."""
-    from tallywalk.spec.schema import schema_path, starter_text
+    from tallywalk.compiler.spec.schema import schema_path, starter_text
 
     text = starter_text(schema_path().as_uri())
     if file is None:
@@ -78,15 +78,15 @@ def new(
 
 def schema() -> None:
     """Print the JSON Schema of a spec."""
-    from tallywalk.spec import schema_text
+    from tallywalk.compiler.spec import schema_text
 
     print(schema_text().rstrip("\n"))
 
 
 def plugins() -> None:
     """List the installed plugins, what they supply, and any faults."""
-    from tallywalk.registry import registry
-    from tallywalk.vetting import KINDS
+    from tallywalk.contract.registry import registry
+    from tallywalk.contract.vetting import KINDS
 
     installed = registry()
     for plugin in installed.plugins:

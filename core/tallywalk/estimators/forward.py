@@ -11,9 +11,9 @@ from tallywalk.estimators.particles import ParticleEstimator
 from tallywalk.estimators.results import exact_result, product_of_parts
 from tallywalk.estimators.shortcuts import LAST_BUDGET, Shortcuts, Solved
 from tallywalk.exact import Exact, count_exactly
+from tallywalk.model.simplify import components
 from tallywalk.reductions.context import Context, generator
 from tallywalk.result import Result
-from tallywalk.structure.simplify import components
 
 
 def count_forward(job: Job) -> Result:

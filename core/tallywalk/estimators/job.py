@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from tallywalk.compiler.grounding import Grounded
+from tallywalk.compiler.spec import Spec
 from tallywalk.estimators.observables import Observables
 from tallywalk.estimators.runner import Runner
-from tallywalk.grounding import Grounded
 from tallywalk.reductions.context import Context
-from tallywalk.spec import Spec
 
 
 @dataclass(frozen=True, eq=False)

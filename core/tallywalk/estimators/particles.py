@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.clock import Stopped
 from tallywalk.estimators.blind_spots import CROWDED_TOLERANCE, measured_masses, neglected_values, unvisited_modes
 from tallywalk.estimators.checks import CrossCheck, failure, rounding_error
@@ -18,7 +19,6 @@ from tallywalk.estimators.race import Race
 from tallywalk.estimators.results import BELOW_ROUNDING, bounded, stages_of, unchecked
 from tallywalk.estimators.runner import Replicas, Runner, replicate
 from tallywalk.estimators.statistics import Summary, log_mean, summarise
-from tallywalk.kernels.lanes import LANES
 from tallywalk.model.factors import Array
 from tallywalk.reductions.context import Context
 from tallywalk.reductions.mixture import Visits, Witnesses

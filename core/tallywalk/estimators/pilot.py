@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.estimators.runner import Replicas, Runner, replicate
 from tallywalk.estimators.statistics import Summary, summarise
-from tallywalk.kernels.lanes import LANES
 from tallywalk.reductions.context import Context
 from tallywalk.reductions.schedule import Route, Schedule
 

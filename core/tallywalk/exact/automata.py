@@ -18,7 +18,7 @@ from tallywalk.exact.budget import Budget
 from tallywalk.exact.layers import Layer, layers_of
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
-from tallywalk.structure.flat import grouped, joined, owners, ranks_of
+from tallywalk.model.flat import grouped, joined, owners, ranks_of
 
 WORD_BITS = 62
 OPERATION_WORK = 1.5e4

@@ -8,15 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallywalk.contract.extension import UNSET
 from tallywalk.exact.budget import Budget
 from tallywalk.exact.plugin_factors import Frames, PluginFactors, holds
-from tallywalk.extension import UNSET
 from tallywalk.jit import kernel, shared, source_hash
-from tallywalk.model import Model
+from tallywalk.model import Model, propagation
 from tallywalk.model.factors import Array
-from tallywalk.structure import propagation
-from tallywalk.structure.network import SumNetwork, TableNetwork
-from tallywalk.structure.propagation import (
+from tallywalk.model.network import SumNetwork, TableNetwork
+from tallywalk.model.propagation import (
     ALIVE,
     CULPRIT,
     STEPS,

@@ -10,8 +10,8 @@ from tallywalk.exact.budget import MEMORY, Budget
 from tallywalk.exact.layers import Layer, layers_of
 from tallywalk.model import Model
 from tallywalk.model.factors import Array, starts_of
-from tallywalk.structure.flat import owners, unary_entries
-from tallywalk.structure.simplify import unary_log_weights
+from tallywalk.model.flat import owners, unary_entries
+from tallywalk.model.simplify import unary_log_weights
 
 
 def count_independent(model: Model, whole: bool) -> Count:

@@ -17,9 +17,9 @@ from tallywalk.exact.normal_form import normal_form
 from tallywalk.exact.search import search_within
 from tallywalk.exact.sweep import Sweep, least_sweep_work
 from tallywalk.model import Model
-from tallywalk.structure.flat import joined
-from tallywalk.structure.network import tables_with_zeros
-from tallywalk.structure.simplify import components
+from tallywalk.model.flat import joined
+from tallywalk.model.network import tables_with_zeros
+from tallywalk.model.simplify import components
 
 DEFAULT_BUDGET = 6e10
 PLANNING_BUDGET = 5e8  # what `estimate_work` may spend

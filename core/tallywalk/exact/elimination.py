@@ -18,10 +18,10 @@ from tallywalk.exact.budget import MEMORY, Budget, TooCostly
 from tallywalk.exact.layers import layers_of
 from tallywalk.model import Model, Tables
 from tallywalk.model.factors import Array
-from tallywalk.structure.flat import ranks_of
-from tallywalk.structure.graph import graph_of_cliques, local_scopes
-from tallywalk.structure.greedy_orders import least_fill_order
-from tallywalk.structure.ordering import elimination_orders, elimination_work
+from tallywalk.model.flat import ranks_of
+from tallywalk.model.graph import graph_of_cliques, local_scopes
+from tallywalk.model.greedy_orders import least_fill_order
+from tallywalk.model.ordering import elimination_orders, elimination_work
 
 STEP_WORK = 2e4  # of planning and starting one product of two tables
 TABULATED_SUM = 256  # joint values up to which a Sum becomes one table

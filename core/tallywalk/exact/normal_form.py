@@ -18,8 +18,8 @@ from tallywalk.exact.budget import Budget
 from tallywalk.exact.plugin_factors import PluginFactors, call_work
 from tallywalk.model import Model, Sum, Tables
 from tallywalk.model.factors import Array, starts_of
-from tallywalk.structure.flat import joined, owners
-from tallywalk.structure.simplify import lift_terms, possible_literals
+from tallywalk.model.flat import joined, owners
+from tallywalk.model.simplify import lift_terms, possible_literals
 
 Table = tuple[Sequence[int], Array]
 MOST_AXES = 32

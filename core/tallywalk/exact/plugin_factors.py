@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallywalk.chains.kernels import layout
+from tallywalk.chains.kernels.lanes import call
+from tallywalk.chains.kernels.layout import FAILED, RESULT, VIOLATIONS
 from tallywalk.chains.plugins import Bound, Kernels
 from tallywalk.jit import kernel, shared
-from tallywalk.kernels import layout
-from tallywalk.kernels.lanes import call
-from tallywalk.kernels.layout import FAILED, RESULT, VIOLATIONS
 from tallywalk.model import Compiled
 from tallywalk.model.factors import Array, starts_of
-from tallywalk.structure.flat import joined
+from tallywalk.model.flat import joined
 
 
 class Frames(NamedTuple):

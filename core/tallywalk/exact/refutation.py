@@ -11,9 +11,9 @@ import numpy as np
 from tallywalk.exact.budget import Budget
 from tallywalk.model import Model
 from tallywalk.model.factors import Array, spans, starts_of
-from tallywalk.structure.flat import all_terms, joined, owners, unary_entries
-from tallywalk.structure.graph import graph_of_edges
-from tallywalk.structure.network import tables_with_zeros
+from tallywalk.model.flat import all_terms, joined, owners, unary_entries
+from tallywalk.model.graph import graph_of_edges
+from tallywalk.model.network import tables_with_zeros
 
 LINEAR_PROGRAMME_ENTRIES = 60_000  # the solver cannot be interrupted, and takes up to a second or so on this many
 CLIQUE_STARTS = 100

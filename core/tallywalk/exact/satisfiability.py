@@ -6,7 +6,7 @@ from tallywalk.exact.budget import Budget
 from tallywalk.exact.layers import Layer, layers_of
 from tallywalk.model import Model
 from tallywalk.model.factors import Array, starts_of
-from tallywalk.structure.network import tables_with_zeros
+from tallywalk.model.network import tables_with_zeros
 
 CLAUSE_WORK, CLAUSE_BYTES = 2e3, 250
 CONFLICT_WORK, CONFLICT_WORK_A_BOOLEAN = 3e4, 2

@@ -18,7 +18,7 @@ from tallywalk.exact.refutation import has_crowded_clique, is_refuted
 from tallywalk.exact.satisfiability import Solver
 from tallywalk.model import Model
 from tallywalk.model.factors import Array, starts_of
-from tallywalk.structure.ordering import elimination_orders
+from tallywalk.model.ordering import elimination_orders
 
 FIRST_FAILURES = 50
 FIRST_WORK = 2e7

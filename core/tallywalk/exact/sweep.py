@@ -13,9 +13,9 @@ from tallywalk.exact.budget import Budget
 from tallywalk.jit import kernel
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
-from tallywalk.structure.flat import grouped, owners, ranks_of, scopes
-from tallywalk.structure.graph import graph_of_cliques, local_scopes
-from tallywalk.structure.greedy_orders import least_cut_order, least_front_order
+from tallywalk.model.flat import grouped, owners, ranks_of, scopes
+from tallywalk.model.graph import graph_of_cliques, local_scopes
+from tallywalk.model.greedy_orders import least_cut_order, least_front_order
 
 STAGE_WORK = 8e4
 CHUNK = 2**20  # words of new states made between looks at the clock

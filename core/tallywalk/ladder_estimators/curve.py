@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from tallywalk.compiler.expressions.source import show, suggest
+from tallywalk.compiler.grounding import Observable, ground
 from tallywalk.errors import Inconclusive, SpecError
 from tallywalk.estimators.checks import rounding_error
 from tallywalk.estimators.forward import count_forward
@@ -20,8 +22,6 @@ from tallywalk.estimators.job import Job
 from tallywalk.estimators.observables import Observables
 from tallywalk.estimators.statistics import student_quantile
 from tallywalk.exact import find_state
-from tallywalk.expressions.source import show, suggest
-from tallywalk.grounding import Observable, ground
 from tallywalk.ladder_estimators.pooled import PooledEstimator
 from tallywalk.ladders.burn_in import SEARCH_WORK, plan_burn_in
 from tallywalk.ladders.descent import plan_descent

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallywalk.chains.device import Device
+from tallywalk.chains.kernels.lanes import LANES
+from tallywalk.chains.kernels.layout import HARD
 from tallywalk.chains.population import Population
 from tallywalk.clock import Clock
 from tallywalk.estimators.observables import Observables, Observe, averages
-from tallywalk.kernels.lanes import LANES
-from tallywalk.kernels.layout import HARD
 from tallywalk.ladders.burn_in import CLASSES, BurnIn
 from tallywalk.model.factors import Array
 from tallywalk.reductions.context import generator

@@ -10,13 +10,13 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.clock import Clock
 from tallywalk.errors import Inconclusive
 from tallywalk.estimators.checks import FALSE_ALARM, rounding_error
 from tallywalk.estimators.job import Job
 from tallywalk.estimators.results import stages_of
 from tallywalk.estimators.statistics import student_quantile
-from tallywalk.kernels.lanes import LANES
 from tallywalk.ladder_estimators.checked import CheckedEstimator
 from tallywalk.ladder_estimators.fresh import GROUPS, Draw, Tally, observed_averages, split
 from tallywalk.ladder_estimators.jackknife import jackknife, leave_one_out

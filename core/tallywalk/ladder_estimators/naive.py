@@ -11,10 +11,10 @@ from functools import cached_property
 
 import numpy as np
 
+from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.errors import Inconclusive
 from tallywalk.estimators.checks import rounding_error
 from tallywalk.estimators.job import Job
-from tallywalk.kernels.lanes import LANES
 from tallywalk.ladder_estimators.checked import CheckedEstimator
 from tallywalk.ladder_estimators.fresh import GROUPS, Draw, Tally, observed_averages, split
 from tallywalk.ladders.burn_in import BurnIn, plan_burn_in

@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.errors import Inconclusive
 from tallywalk.estimators.checks import FALSE_ALARM, rounding_error
 from tallywalk.estimators.job import Job
@@ -19,7 +20,6 @@ from tallywalk.estimators.pilot import FIRST_LOOK
 from tallywalk.estimators.results import stages_of
 from tallywalk.estimators.runner import Replicas, replicate
 from tallywalk.estimators.statistics import student_quantile, summarise
-from tallywalk.kernels.lanes import LANES
 from tallywalk.ladder_estimators.checked import CheckedEstimator
 from tallywalk.ladder_estimators.jackknife import jackknife, leave_one_out
 from tallywalk.ladders.burn_in import PILOT_TILES, class_differences, plan_burn_in

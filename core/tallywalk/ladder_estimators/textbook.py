@@ -19,7 +19,7 @@ from tallywalk.chains.target import Target
 from tallywalk.errors import Inconclusive
 from tallywalk.model import Resample
 from tallywalk.model.factors import Array
-from tallywalk.structure.simplify import unary_log_weights
+from tallywalk.model.simplify import unary_log_weights
 
 MIXING_SHARE = 0.1  # of delta
 FEWEST_SAMPLES = 8192  # fewer would save no time, and observables need some

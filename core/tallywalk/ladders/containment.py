@@ -13,7 +13,7 @@ from tallywalk.clock import Clock
 from tallywalk.exact import find_state
 from tallywalk.model import Compiled, Model, Sum, Tables
 from tallywalk.model.factors import Array
-from tallywalk.structure.network import tables_with_zeros
+from tallywalk.model.network import tables_with_zeros
 
 SEARCH_WORK = 2e8
 

@@ -11,9 +11,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from tallywalk.chains.kernels.lanes import LANES
+from tallywalk.chains.kernels.layout import HARD
 from tallywalk.chains.population import Population
-from tallywalk.kernels.lanes import LANES
-from tallywalk.kernels.layout import HARD
 from tallywalk.ladders.burn_in import CLASSES, PILOT_TILES, BurnIn, features
 from tallywalk.model.factors import Array
 from tallywalk.reductions.context import Context, generator

@@ -7,7 +7,7 @@ import numpy as np
 from tallywalk.errors import SpecError
 from tallywalk.model import Model, Tables
 from tallywalk.model.factors import Array, starts_of
-from tallywalk.structure.flat import joined
+from tallywalk.model.flat import joined
 
 ABSENT = -1
 

@@ -11,9 +11,9 @@ from itertools import groupby
 import numpy as np
 
 from tallywalk.chains.chain import Chain
+from tallywalk.chains.kernels.layout import Level
 from tallywalk.chains.population import Population, Shape
 from tallywalk.chains.target import Target
-from tallywalk.kernels.layout import Level
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
 

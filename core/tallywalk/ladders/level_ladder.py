@@ -7,17 +7,17 @@ from itertools import pairwise
 import numpy as np
 
 from tallywalk.chains.chain import Chain
+from tallywalk.chains.kernels.layout import FORBID, Level
 from tallywalk.chains.moves import for_counting
 from tallywalk.chains.population import Population, Shape
 from tallywalk.chains.target import OFF, Target
-from tallywalk.kernels.layout import FORBID, Level
 from tallywalk.ladders.ladder import Ladder
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
+from tallywalk.model.flat import owners, ranks_of, scopes
 from tallywalk.reductions.context import Context, generator
 from tallywalk.reductions.levels import increment, settled
 from tallywalk.reductions.path_finding import find_path
-from tallywalk.structure.flat import owners, ranks_of, scopes
 
 
 class LevelLadder(Ladder):

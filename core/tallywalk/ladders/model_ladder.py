@@ -19,9 +19,9 @@ from tallywalk.ladders.embedding import Embedding, embedding_of
 from tallywalk.ladders.ladder import Ladder, measured_log_weights
 from tallywalk.model import Model, PluginMove, Proposal
 from tallywalk.model.factors import Array
+from tallywalk.model.flat import owners
 from tallywalk.model.proposal import Moves
 from tallywalk.reductions.context import Context
-from tallywalk.structure.flat import owners
 
 
 @dataclass(frozen=True, eq=False)

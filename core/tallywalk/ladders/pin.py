@@ -16,10 +16,10 @@ from tallywalk.ladders.descent import reweigh
 from tallywalk.ladders.ladder import Ladder
 from tallywalk.model import Model, PluginMove, Rewrite, Swap, Tables
 from tallywalk.model.factors import Array
+from tallywalk.model.flat import joined, ranks_of
 from tallywalk.model.proposal import Moves
 from tallywalk.reductions.context import Context, generator
 from tallywalk.reductions.schedule import Walk
-from tallywalk.structure.flat import joined, ranks_of
 
 MOST_SWEEPS = 8  # between choices; a value need only be likely, not the likeliest
 

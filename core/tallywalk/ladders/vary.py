@@ -6,16 +6,16 @@ from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
 
+from tallywalk.compiler.expressions.source import show
+from tallywalk.compiler.grounding import ground_model
+from tallywalk.compiler.spec import Spec
+from tallywalk.contract.registry import registry
 from tallywalk.errors import Place, SpecError
 from tallywalk.exact import count_exactly, find_state
-from tallywalk.expressions.source import show
-from tallywalk.grounding import ground_model
 from tallywalk.ladders.burn_in import SEARCH_WORK
 from tallywalk.ladders.model_ladder import ModelLadder, Rung
 from tallywalk.model import Model
 from tallywalk.reductions.context import Context, generator
-from tallywalk.registry import registry
-from tallywalk.spec import Spec
 
 BASE_WORK = 5e9  # for Z of the first stage
 CHECKING_WORK = 2e8  # for the same, where the spec gives it

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tallywalk.chains.kernels.layout import FIRST, OWN, ROW
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.jit import kernel
-from tallywalk.kernels.layout import FIRST, OWN, ROW
 from tallywalk.lookahead.contraction import Graph, contract, graph_of, normalise, sweep_work
 from tallywalk.lookahead.sums import Terms, order_terms, send, tabulate
 from tallywalk.model.factors import Array, spans, starts_of

@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallywalk.chains.kernels.layout import BINARY, EQUAL, FIRST, GATHER, HARD, OFFSET, ROW, STOP, STRIDE
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.jit import inlined, kernel, shared
-from tallywalk.kernels.layout import BINARY, EQUAL, FIRST, GATHER, HARD, OFFSET, ROW, STOP, STRIDE
 from tallywalk.lookahead.beliefs import Beliefs
 from tallywalk.lookahead.partition import MEMBER, SIZE, STEP, WIDTH, Partition
 from tallywalk.model.factors import Array, spans, starts_of

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallywalk.chains.kernels.layout import EQUAL, FIRST, KIND, OFFSET, OWN, ROW, STOP, STRIDE
 from tallywalk.chains.target import Target
 from tallywalk.jit import inlined
-from tallywalk.kernels.layout import EQUAL, FIRST, KIND, OFFSET, OWN, ROW, STOP, STRIDE
 from tallywalk.model.factors import Array
 
 

@@ -8,10 +8,10 @@ from itertools import count
 
 import numpy as np
 
+from tallywalk.chains.kernels.layout import FIRST, HARD, OWN, ROW, STOP
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.jit import kernel
-from tallywalk.kernels.layout import FIRST, HARD, OWN, ROW, STOP
 from tallywalk.lookahead.contraction import Graph, contract, graph_of, normalise, sweep_work
 from tallywalk.model.factors import Array
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
-from tallywalk.structure.flat import ranks_of
-from tallywalk.structure.ordering import elimination_orders
+from tallywalk.model.flat import ranks_of
+from tallywalk.model.ordering import elimination_orders
 
 CLOSING_WORK = 5e7
 

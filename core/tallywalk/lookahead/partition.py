@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallywalk.chains.kernels.layout import FIRST, OWN, ROW, STOP
 from tallywalk.chains.target import Target
 from tallywalk.jit import inlined, kernel
-from tallywalk.kernels.layout import FIRST, OWN, ROW, STOP
 from tallywalk.model.factors import Array
-from tallywalk.structure.flat import ranks_of
+from tallywalk.model.flat import ranks_of
 
 RECENT = 12  # an item tries only so many mini-buckets, which keeps dense models linear
 STEP, WIDTH, SIZE, MEMBER = range(4)

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallywalk.chains.kernels.join import HIGH, LOW, SHIFT, START
+from tallywalk.chains.kernels.layout import HARD, WEIGHTS
 from tallywalk.chains.target import Target
 from tallywalk.jit import inlined, kernel
-from tallywalk.kernels.join import HIGH, LOW, SHIFT, START
-from tallywalk.kernels.layout import HARD, WEIGHTS
 from tallywalk.model.factors import Array, spans, starts_of
-from tallywalk.structure.flat import all_terms, joined, owners
+from tallywalk.model.flat import all_terms, joined, owners
 
 GRID_MEMORY = 8_000_000  # points in all
 HOLE = 5.0  # between grid points nothing is known to be impossible, so a hole is only this far below the rest

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tallywalk.extension import Factor, KernelData
+from tallywalk.contract.extension import Factor, KernelData
 
 Array = NDArray[Any]
 

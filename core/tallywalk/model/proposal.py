@@ -6,8 +6,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from tallywalk.contract.extension import Move
 from tallywalk.errors import Place
-from tallywalk.extension import Move
 from tallywalk.model.factors import Array
 
 ChainName = Literal["gibbs", "metropolis"]

@@ -3,8 +3,8 @@
 import math
 from functools import cached_property
 
-from tallywalk.kernels.lanes import LANES
-from tallywalk.kernels.layout import FORBID
+from tallywalk.chains.kernels.lanes import LANES
+from tallywalk.chains.kernels.layout import FORBID
 from tallywalk.reductions.path_finding import Path
 from tallywalk.reductions.schedule import Schedule
 from tallywalk.reductions.tempering import Tempering

@@ -6,7 +6,7 @@ the estimate and never its mean.
 
 from dataclasses import dataclass, field, replace
 
-from tallywalk.kernels.lanes import LANES
+from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.lookahead.beliefs import Beliefs
 from tallywalk.lookahead.buckets import ENTRY_WORK, eliminate
 from tallywalk.lookahead.partition import Partition

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tallywalk.kernels.lanes import LANES
+from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.reductions.context import Context
 from tallywalk.reductions.levels import level_at
 from tallywalk.reductions.path_finding import Path

@@ -15,7 +15,7 @@ from tallywalk.lookahead.orders import joining_orders
 from tallywalk.lookahead.partition import Partition, partition
 from tallywalk.model import Model, Proposal
 from tallywalk.model.factors import Array
-from tallywalk.structure.simplify import lift_terms, prune
+from tallywalk.model.simplify import lift_terms, prune
 
 
 def generator(seed: int, *purpose: Hashable) -> np.random.Generator:

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallywalk.kernels.layout import FIRST, STOP
+from tallywalk.chains.kernels.layout import FIRST, STOP
 from tallywalk.model.factors import Array
+from tallywalk.model.flat import grouped, owners, ranks_of
 from tallywalk.reductions.joining import JoinPlan
-from tallywalk.structure.flat import grouped, owners, ranks_of
 
 SHORTEST_EPOCH = 64  # steps
 LIVE_ROWS = 8  # for each step of an epoch; with fewer on average, a single epoch is cheaper

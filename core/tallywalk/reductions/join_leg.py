@@ -7,18 +7,18 @@ from itertools import pairwise
 import numpy as np
 
 from tallywalk.chains.chain import Chain
+from tallywalk.chains.kernels.layout import FORBID
 from tallywalk.chains.moves import for_counting
 from tallywalk.chains.population import Shape
 from tallywalk.chains.target import Target
-from tallywalk.extension import UNSET
-from tallywalk.kernels.layout import FORBID
+from tallywalk.contract.extension import UNSET
 from tallywalk.model.factors import Array
+from tallywalk.model.flat import ranks_of
 from tallywalk.reductions.context import Context
 from tallywalk.reductions.epochs import Epoch, plan_epochs
 from tallywalk.reductions.joined_stage import stage_chains
 from tallywalk.reductions.joining import JoinPlan
 from tallywalk.reductions.schedule import Schedule, Walk
-from tallywalk.structure.flat import ranks_of
 
 MARK_WORK = 30.0  # per particle, between looks at the weights
 PAUSES = 4  # how often a named chain moves the population

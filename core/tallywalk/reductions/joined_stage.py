@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from tallywalk.chains.chain import Chain
+from tallywalk.chains.kernels.join import HIGH, LOW, SHIFT, START
+from tallywalk.chains.kernels.layout import FIRST, HARD, OFFSET, STOP
 from tallywalk.chains.target import Target
-from tallywalk.kernels.join import HIGH, LOW, SHIFT, START
-from tallywalk.kernels.layout import FIRST, HARD, OFFSET, STOP
 from tallywalk.model import Model, PluginMove, Proposal, Sum, Tables
 from tallywalk.model.factors import Array
+from tallywalk.model.flat import ranks_of
 from tallywalk.reductions.joining import JoinPlan
-from tallywalk.structure.flat import ranks_of
 
 
 def stage_chains(model: Model, plan: JoinPlan, proposal: Proposal, steps: list[int]) -> list[Chain]:

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallywalk.chains.links import finite
-from tallywalk.chains.target import Target
-from tallywalk.kernels.join import START, Joining
-from tallywalk.kernels.layout import (
+from tallywalk.chains.kernels.join import START, Joining
+from tallywalk.chains.kernels.layout import (
     EQUAL,
     FIRST,
     GATHER,
@@ -23,12 +21,14 @@ from tallywalk.kernels.layout import (
     Links,
     Sites,
 )
+from tallywalk.chains.links import finite
+from tallywalk.chains.target import Target
 from tallywalk.lookahead.beliefs import Beliefs
 from tallywalk.lookahead.buckets import Steps, dither
 from tallywalk.lookahead.partition import STEP, WIDTH, Partition
 from tallywalk.lookahead.sums import Terms, order_terms, tabulate
 from tallywalk.model.factors import Array, spans, starts_of
-from tallywalk.structure.flat import ranks_of
+from tallywalk.model.flat import ranks_of
 
 SUM_GRID = 1024
 

@@ -5,7 +5,7 @@ As s goes from 0 to 1, a factor's weights are raised to the power s, and each vi
 
 import math
 
-from tallywalk.kernels.layout import FORBID, Level
+from tallywalk.chains.kernels.layout import FORBID, Level
 
 
 def increment(before: Level, level: Level) -> tuple[float, float]:

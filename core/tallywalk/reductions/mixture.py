@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tallywalk.kernels.lanes import LANES
+from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.lookahead.modes import Landscape
 from tallywalk.model.factors import Array
 from tallywalk.reductions.add_variables import MOST_ENTRIES, AddVariables

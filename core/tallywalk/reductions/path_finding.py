@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallywalk.chains.chain import Chain
+from tallywalk.chains.kernels.lanes import LANES
+from tallywalk.chains.kernels.layout import HARD, Level
 from tallywalk.chains.population import Population
 from tallywalk.chains.target import OFF
-from tallywalk.kernels.lanes import LANES
-from tallywalk.kernels.layout import HARD, Level
 from tallywalk.model.factors import Array
 from tallywalk.reductions.levels import between, increment, level_at, settled
 from tallywalk.reductions.schedule import Walk

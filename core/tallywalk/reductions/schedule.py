@@ -8,9 +8,9 @@ from typing import Protocol
 import numpy as np
 
 from tallywalk.chains.device import Device
+from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.chains.population import Population, Shape
 from tallywalk.clock import Clock
-from tallywalk.kernels.lanes import LANES
 from tallywalk.model.factors import Array
 
 REPLICA_BYTES = 400_000_000

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from tallywalk.chains.chain import Chain
+from tallywalk.chains.kernels.layout import Level
 from tallywalk.chains.moves import each_variable
 from tallywalk.chains.target import OFF, Target
-from tallywalk.kernels.layout import Level
 from tallywalk.model import Proposal
 from tallywalk.reductions.levels import increment, settled
 from tallywalk.reductions.schedule import Walk

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import cached_property
 
 from tallywalk.chains.chain import Chain
+from tallywalk.chains.kernels.layout import Level
 from tallywalk.chains.moves import each_variable, for_counting
 from tallywalk.chains.population import Population, Shape
-from tallywalk.kernels.layout import Level
 from tallywalk.model import PluginMove, Proposal
 from tallywalk.reductions.context import Context, generator
 from tallywalk.reductions.path_finding import Path, find_path

@@ -7,7 +7,7 @@ from types import TracebackType
 from typing import Self
 
 from tallywalk import Place, SpecError, limits
-from tallywalk.files import read_text
+from tallywalk.compiler.files import read_text
 
 CHUNK = 2**20
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tallywalk import Place, SpecError, limits
-from tallywalk.files import read_text
+from tallywalk.compiler.files import read_text
 from tallywalk_builtins.readers.graphs import GraphBuilder, vertices_of
 from tallywalk_builtins.readers.values import check_option, shown
 

@@ -1,0 +1,137 @@
+"""Evaluate a rewrite's `to` at every joint value of its variables."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tallywalk.compiler.expressions import logic
+from tallywalk.compiler.expressions.compiler import Code
+from tallywalk.compiler.expressions.containers import hashable, items_of, positions
+from tallywalk.compiler.expressions.loops import Frame
+from tallywalk.compiler.expressions.source import show
+from tallywalk.compiler.expressions.symbolic import lift
+from tallywalk.compiler.expressions.tables import tabulate
+from tallywalk.compiler.expressions.terms import Shape, Sometimes, Term, apply, constant
+from tallywalk.compiler.expressions.work import LimitError, derive, foresee, spend
+from tallywalk.compiler.grounding.rules import Steps, positions_of, row_count
+from tallywalk.errors import SpecError
+from tallywalk.model.factors import Array
+
+OUTSIDE = -1
+FEW_CANDIDATES = 64
+
+
+def swap_steps(blanks: Sequence[Shape]) -> Steps:
+    first, second = (Term(blank, (k,)) for k, blank in enumerate(blanks))
+    return _tabulated([(second, first)], blanks)
+
+
+def rewrite_steps(to: Code, frame: Frame, slots: Sequence[int], blanks: Sequence[Shape], is_tuple: bool) -> Steps:
+    """`to` reads the present values from `slots`. With `is_tuple`, a candidate is a tuple of the new values."""
+
+    def candidates_at(values: Sequence[Any]) -> list[Any]:
+        for slot, value in zip(slots, values):
+            frame[slot] = value
+        result = to.run(frame)
+        found = items_of(result) if isinstance(result, list | range | set | np.ndarray) else [result]
+        spend(to.steps + 20 * len(found) * len(slots))
+        if not is_tuple and tuple in map(type, found) and tuple not in map(type, blanks[0].value):
+            raise SpecError("a candidate for one variable is a value, not a tuple", hint="List several in [...].")
+        return [_as_tuple(each, len(slots), is_tuple) for each in found]
+
+    try:  # first with the values left unknown, which is far quicker and shows up translations
+        candidates = candidates_at([Term(blank, (k,)) for k, blank in enumerate(blanks)])
+        if len(candidates) <= FEW_CANDIDATES or not any(type(each) is Sometimes for each in candidates):
+            return _tabulated(candidates, blanks)
+    except LimitError:
+        raise
+    except SpecError:
+        pass
+    domains = [blank.value for blank in blanks]
+    sizes, places = tuple(map(len, domains)), [derive(positions, domain) for domain in domains]
+    foresee(row_count(sizes) * (to.steps + 20))
+    rows, targets, chances = [], [], []
+    for row, values in enumerate(itertools.product(*domains)):
+        for candidate in (candidates := candidates_at(values)):
+            rows.append(row)
+            targets.append([place.get(hashable(value), OUTSIDE) for place, value in zip(places, candidate)])
+            chances.append(1 / len(candidates))
+    return _inside(
+        sizes, np.array(rows, np.int64), np.array(targets, np.int64).reshape(-1, len(sizes)), np.array(chances)
+    )
+
+
+def _as_tuple(candidate: Any, count: int, is_tuple: bool) -> Any:
+    if type(candidate) is Sometimes:
+        return Sometimes(_as_tuple(candidate.item, count, is_tuple), candidate.present)
+    if not is_tuple:
+        return (candidate,)
+    if not isinstance(candidate, tuple | list) or len(candidate) != count:
+        raise SpecError(f"a candidate must be a tuple of {count} values, not {show(candidate)}")
+    return candidate
+
+
+def _inside(sizes: tuple[int, ...], rows: Array, targets: Array, chances: Array) -> Steps:
+    kept = (targets != OUTSIDE).all(axis=1) & (chances > 0)
+    return Steps(sizes, rows[kept], targets[kept] - positions_of(rows[kept], sizes), chances[kept])
+
+
+def _tabulated(candidates: list[Any], blanks: Sequence[Shape]) -> Steps:
+    sizes = tuple(len(blank.value) for blank in blanks)
+    conditions = [each.present if type(each) is Sometimes else None for each in candidates]
+    targets = [
+        [
+            _target(value, condition, blank, sizes)
+            for value, blank in zip(each if condition is None else each.item, blanks)
+        ]
+        for each, condition in zip(candidates, conditions)
+    ]
+    if all(condition is None for condition in conditions):
+        shifts = [[_shift(target, axis, sizes[axis]) for axis, target in enumerate(each)] for each in targets]
+        if not any(None in each for each in shifts):
+            deltas = np.array(shifts, np.int64).reshape(-1, len(sizes))
+            return Steps(sizes, None, deltas, np.ones(len(deltas)) / max(len(deltas), 1))
+    count = row_count(sizes)
+    spend(3 * count * len(candidates) * (len(sizes) + 2))
+    present = np.array(
+        [np.broadcast_to(True if c is None else _spread(c, bool, sizes), sizes).ravel() for c in conditions]
+    )
+    flat = np.array([[np.broadcast_to(target, sizes).ravel() for target in each] for each in targets])
+    rows = np.tile(np.arange(count), len(candidates))
+    chances = present / np.maximum(present.sum(axis=0), 1)
+    return _inside(sizes, rows, flat.transpose(0, 2, 1).reshape(-1, len(sizes)), chances.ravel())
+
+
+def _target(value: Any, condition: Term | None, blank: Shape, sizes: tuple[int, ...]) -> Array:
+    """The position of the new value, with an axis for each variable; of length 1 if it does not depend on that."""
+    term = value if type(value := lift(value)) is Term else constant(value)
+    if condition is not None and logic.Undefined in map(type, tabulate(term).values):
+        term = apply(logic.choose, (condition, term, None))
+    places = derive(positions, blank.value)
+    return _spread(term, lambda each: places.get(_not_a_list(each), OUTSIDE), sizes)
+
+
+def _not_a_list(value: Any) -> Any:
+    if isinstance(value, list | range | set | np.ndarray):
+        raise SpecError("this is a list of candidates")
+    return value
+
+
+def _spread(term: Term, convert: Any, sizes: tuple[int, ...]) -> Array:
+    table = tabulate(term)
+    scope = table.scope(term)
+    array = np.array(table.converted(convert, term)).reshape(table.sizes).transpose(np.argsort(scope))
+    return array.reshape([size if axis in scope else 1 for axis, size in enumerate(sizes)])
+
+
+def _shift(target: Array, axis: int, size: int) -> int | None:
+    """The constant that it adds to its own variable's position, if that is what it does."""
+    if target.size != size or target.shape[axis] != size:
+        return None
+    target = target.ravel()
+    inside = np.flatnonzero(target != OUTSIDE)
+    shift = int(target[inside[0]] - inside[0]) if len(inside) else size
+    shifted = np.arange(size) + shift
+    return shift if np.array_equal(target, np.where((shifted >= 0) & (shifted < size), shifted, OUTSIDE)) else None
