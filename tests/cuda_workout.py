@@ -2,14 +2,13 @@
 
 import numpy as np
 
+from solver_parts import part_of, query_of
 from spec_files import grounded
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.chains.kernels.layout import Level
 from tallywalk.chains.population import Population, Shape
-from tallywalk.clock import Clock
-from tallywalk.reductions.add_variables import AddVariables
-from tallywalk.reductions.context import Context
+from tallywalk.paths.add_variables import AddVariables
 
 # Bits, variables that only differ, a table of three, and a Sum.
 MIXED = """
@@ -33,17 +32,17 @@ BLOCKS = (
 )
 
 
-def context_of(device, chain="gibbs", moves=()):
+def setting_of(device, chain="gibbs", moves=()):
     listed = "".join(f"\n    - {move}" for move in moves)
     problem = grounded(MIXED + (f"proposal:\n  chain: {chain}\n  scan: systematic\n  moves:{listed}" if moves else ""))
-    return Context(problem.model, 1, Clock(), problem.proposal, device)
+    return part_of(problem.model), query_of(proposal=problem.proposal, device=device)
 
 
-def population_of(context, tiles=1, replicas=1):
+def population_of(part, query, tiles=1, replicas=1):
     rng = np.random.default_rng(2)
-    population = Population(Shape.of(context.model), tiles, rng, context.clock, replicas, context.device)
-    population.load(rng.integers(context.model.sizes, size=(population.size, len(context.model.sizes))))
-    population.refresh_totals(context.target)
+    population = Population(Shape.of(part.model), tiles, rng, part.clock, replicas, query.device)
+    population.load(rng.integers(part.model.sizes, size=(population.size, len(part.model.sizes))))
+    population.refresh_totals(part.target)
     return population
 
 
@@ -53,10 +52,10 @@ def contents(population):
 
 
 def moved(device, chain, moves):
-    context = context_of(device, chain, moves)
-    population, target = population_of(context), context.target
+    part, query = setting_of(device, chain, moves)
+    population, target = population_of(part, query), part.target
     level = Level(2, target.full.stop, 0.7, -0.8)
-    population.move(Chain(target, context.proposal), level, len(moves))
+    population.move(Chain(target, query.proposal), level, len(moves))
     population.measure(target, 0, target.full.stop)
     population.weigh(level.beta, level.penalty)
     return contents(population)
@@ -64,7 +63,7 @@ def moved(device, chain, moves):
 
 def resampled(device):
     """One replica is uneven, with some particles dead, and the other is even enough to be left alone."""
-    population = population_of(context_of(device), tiles=2, replicas=2)
+    population = population_of(*setting_of(device), tiles=2, replicas=2)
     log_weights = np.random.default_rng(3).normal(size=(2, 2 * LANES)) * [[1.5], [0.1]]
     log_weights[0, ::7] = -np.inf
     ancestors = population.own_ancestors(1)
@@ -76,9 +75,9 @@ def resampled(device):
 
 
 def joined(device):
-    context = context_of(device)
-    schedule = AddVariables(context, next(iter(context.orders)), trust=0.0).schedule(1)
-    return contents(schedule.walk(np.random.default_rng(4), context.clock, device).population)
+    part, query = setting_of(device)
+    (segment,) = AddVariables(part, query, part.orders, next(iter(part.orders)), sum_power=0.0).path(1).segments
+    return contents(segment.walk(np.random.default_rng(4), part.clock, device).population)
 
 
 WORKOUTS = {

@@ -8,22 +8,37 @@ from tallywalk.version import __version__
 
 if TYPE_CHECKING:
     from tallywalk.api import Problem, load, problem
-    from tallywalk.contract.extension import UNSET, Factor, KernelData, Maybe, Move, Reduction, Unknown, uniform
+    from tallywalk.contract.extension import UNSET, Engine, Factor, KernelData, Maybe, Move, Reduction, Unknown, uniform
     from tallywalk.contract.hookspecs import hookimpl
     from tallywalk.model import Model, Sum, Tables
-    from tallywalk.result import Result
+    from tallywalk.result import Check, Result
+    from tallywalk.solver.evidence import Evidence
 
 # Imported on first use, so that `--help` does not wait for NumPy and Numba.
 _HOMES = {
     "api": ("Problem", "load", "problem"),
-    "contract.extension": ("UNSET", "Factor", "KernelData", "Maybe", "Move", "Reduction", "Unknown", "uniform"),
+    "contract.extension": (
+        "UNSET",
+        "Engine",
+        "Factor",
+        "KernelData",
+        "Maybe",
+        "Move",
+        "Reduction",
+        "Unknown",
+        "uniform",
+    ),
     "contract.hookspecs": ("hookimpl",),
     "model": ("Model", "Sum", "Tables"),
-    "result": ("Result",),
+    "result": ("Check", "Result"),
+    "solver.evidence": ("Evidence",),
 }
 
 __all__ = [
     "UNSET",
+    "Check",
+    "Engine",
+    "Evidence",
     "Factor",
     "Inconclusive",
     "KernelData",

@@ -61,14 +61,21 @@ class Problem:
 
         return explain(self.spec, self.ground, **options)
 
-    def count(self, *, progress: Progress | None = None, **options: Any) -> Result:
-        """Estimate Z. The options are the fields of `CountOptions`, named as on the command line."""
-        chosen = CountOptions(**options)
-        return counting.count(self.spec, self.ground, chosen, Clock(chosen.time_limit, progress))
+    def count(self, *, progress: Progress | None = None, watch: counting.Watch | None = None, **options: Any) -> Result:
+        """Estimate Z. The options are the fields of `CountOptions`, named as on the command line.
 
-    def exact(self, *, time_limit: float = TIME_LIMIT, progress: Progress | None = None) -> Result:
+        `watch` is called with the Result so far, as that improves.
+        """
+        chosen = CountOptions(**options)
+        return counting.count(self.spec, self.ground, chosen, Clock(chosen.time_limit, progress), watch)
+
+    def exact(
+        self, *, time_limit: float = TIME_LIMIT, progress: Progress | None = None, watch: counting.Watch | None = None
+    ) -> Result:
         """Z without sampling, or `inconclusive` if that would cost too much."""
-        return counting.exact(self.ground, Clock(CountOptions(time_limit=time_limit).time_limit, progress))
+        return counting.exact(
+            self.spec, self.ground, Clock(CountOptions(time_limit=time_limit).time_limit, progress), watch
+        )
 
     def sample(
         self,
@@ -78,6 +85,7 @@ class Problem:
         certify: bool = False,
         tv: float | None = None,
         trajectory: bool = False,
+        no_exact: bool = False,
         time_limit: float = TIME_LIMIT,
         jobs: int | None = None,
         progress: Progress | None = None,
@@ -86,8 +94,10 @@ class Problem:
         from tallywalk.analysis.sampling import sample
         from tallywalk.analysis.starting import started
 
-        with started(self.spec, self.ground, seed, time_limit, jobs, progress) as job:
-            return sample(job, n, certify, tv, trajectory)
+        with started(
+            self.spec, self.ground, progress, seed=seed, time_limit=time_limit, jobs=jobs, no_exact=no_exact
+        ) as start:
+            return sample(*start, n, certify, tv, trajectory)
 
     def optimize(
         self,
@@ -104,8 +114,8 @@ class Problem:
         from tallywalk.analysis.optimizing import optimize
         from tallywalk.analysis.starting import started
 
-        with started(self.spec, self.ground, seed, time_limit, jobs, progress) as job:
-            return optimize(job, maximize, minimize, cooling)
+        with started(self.spec, self.ground, progress, seed=seed, time_limit=time_limit, jobs=jobs) as start:
+            return optimize(*start, maximize, minimize, cooling)
 
     def diagnose(
         self,
@@ -120,5 +130,5 @@ class Problem:
         from tallywalk.analysis.diagnosing import diagnose
         from tallywalk.analysis.starting import started
 
-        with started(self.spec, self.ground, seed, time_limit, None, progress) as job:
-            return diagnose(job, start, tv)
+        with started(self.spec, self.ground, progress, seed=seed, time_limit=time_limit) as (whole, query):
+            return diagnose(whole, query, start, tv)

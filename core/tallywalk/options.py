@@ -26,6 +26,7 @@ class CountOptions:
     chain: str | None = None
     estimator: str | None = None
     certify: bool = False
+    no_exact: bool = False
     time_limit: float = TIME_LIMIT
     jobs: int | None = None
     device: str = "cpu"

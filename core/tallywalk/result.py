@@ -19,12 +19,13 @@ class Stage:
 
 @dataclass(frozen=True)
 class Check:
-    """One cross-check: a bound on ln Z, and whether the answer respected it."""
+    """A bound on ln Z, whether the answer respected it, and the chance that it is false: 0 if it is proved."""
 
     name: str
     side: Literal["lower", "upper"]
     log_bound: float
     passed: bool = True
+    risk: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Result:
     log_z: float | None = None
     log_z_low: float | None = None
     log_z_high: float | None = None
+    log_bounds: tuple[float | None, float | None] = (None, None)  # the best that are proved
     digits: str | None = None  # every digit of an exact integer count
     reason: str | None = None  # why it is inconclusive
     basis: str | None = None  # in plain words: the method, or the theorem and the condition that was checked

@@ -10,22 +10,22 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import bdtr, bdtrc, expit
 
-from tallywalk.analysis.listing import MOST_STATES, list_states, product_states
-from tallywalk.analysis.starting import moves_in_step, population_at
+from tallywalk.analysis.starting import moves_in_step
 from tallywalk.analysis.transitions import NoLaw, transition_matrix
 from tallywalk.api import Problem
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.chains.kernels.layout import FORBID, HARD, Level
-from tallywalk.chains.population import Population, Shape
+from tallywalk.chains.population import Population, Shape, population_at
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.contract.extension import Move
 from tallywalk.contract.registry import registry
-from tallywalk.estimators.statistics import normalised
+from tallywalk.exact.listing import MOST_STATES, list_states, product_states
 from tallywalk.model import Model, PluginMove, Proposal
 from tallywalk.model.factors import Array
 from tallywalk.result import Result
+from tallywalk.solver.statistics import normalised
 
 FALSE_ALARM = 1e-6
 TILES = 4096

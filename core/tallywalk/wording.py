@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
+from tallywalk.budget import WORK_PER_SECOND
 from tallywalk.result import Average, CurvePoint, Result, decimal_text
 
 SHORT_INTEGER = 15  # digits that can be taken in at a glance
@@ -36,6 +38,13 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def duration(work: float) -> str:
+    """Counted work, as the time that it takes."""
+    if (seconds := work / WORK_PER_SECOND) < 0.01:
+        return "under 0.01 s"
+    return f"about {seconds:.2g} s" if seconds < 10 else f"about {float(f'{seconds:.2g}'):,.0f} s"
+
+
 def _answer(result: Result, level: str) -> list[str]:
     lines = _exact(result) if result.guarantee == "exact" else _estimate(result, "Z is about", level)
     if result.guarantee:
@@ -45,16 +54,30 @@ def _answer(result: Result, level: str) -> list[str]:
 
 def _inconclusive(result: Result, level: str) -> list[str]:
     lines = [f"Inconclusive: {(result.reason or 'no reason was given').rstrip('.')}."]
-    if result.log_z is not None and math.isfinite(result.log_z):
-        return [*lines, *_estimate(result, "With no guarantee, the estimate of Z is", level), *_method(result)]
-    bounds = [
-        f"at {side} {decimal_text(end)} (ln Z {sign} {end:.4f})"
-        for side, sign, end in zip(("least", "most"), (">=", "<="), result.interval)
-        if end is not None and math.isfinite(end)
-    ]
-    if bounds:
-        lines.append(f"There is no estimate, but Z is {' and '.join(bounds)}.")
+    if result.guarantee:  # Z is known, and something else that was asked for is not
+        return lines + _answer(result, level)
+    if result.log_z is not None:
+        has_interval = result.interval != result.log_bounds
+        shown = result if has_interval else replace(result, log_z_low=None, log_z_high=None)
+        lines += [*_estimate(shown, "With no guarantee, the estimate of Z is", level), *_method(result)]
+    elif result.interval != result.log_bounds and (bounds := _bounds(result.interval)):
+        lines.append(f"There is no estimate, but Z is {bounds}.")
+    if proved := _bounds(result.log_bounds):
+        lines.append(f"It is proved that Z is {proved}.")
     return lines
+
+
+def glance(result: Result) -> str:
+    """The estimate and the proved bounds so far, in a few characters."""
+    middle, low, high = ("?" if end is None else f"{end:.2f}" for end in (result.log_z, *result.log_bounds))
+    return f"ln Z about {middle}, within {low} to {high}"
+
+
+def _bounds(ends: tuple[float | None, float | None]) -> str:
+    sides = zip(("least", "most"), (">=", "<="), ends)
+    return " and ".join(
+        f"at {side} {decimal_text(end)} (ln Z {sign} {end:.4f})" for side, sign, end in sides if end is not None
+    )
 
 
 def _exact(result: Result) -> list[str]:

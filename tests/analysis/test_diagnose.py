@@ -15,10 +15,10 @@ from tallywalk import Inconclusive, SpecError
 from tallywalk.analysis import mixing, sampled_diagnosis
 from tallywalk.analysis.conductance import exact_conductance
 from tallywalk.analysis.listed_diagnosis import diagnose_listed
-from tallywalk.analysis.listing import list_states
 from tallywalk.analysis.series import convergence
 from tallywalk.chains.moves import each_variable
 from tallywalk.clock import Clock
+from tallywalk.exact.listing import list_states
 from tallywalk.model import Proposal
 
 BITS = "state:\n  variables:\n    - x[i] in [0, 1] for i in range({})\nproposal: {}"

@@ -9,15 +9,17 @@ from scipy.stats import binom, chi2
 
 import tallywalk
 from random_models import all_states, random_model
+from solver_parts import part_of, query_of
 from spec_files import load
 from tallywalk import Inconclusive, SpecError
-from tallywalk.analysis import particle_draws
-from tallywalk.analysis.draws import draw
-from tallywalk.clock import Clock
-from tallywalk.estimators.runner import Runner
-from tallywalk.estimators.statistics import normalised
-from tallywalk.reductions.context import Context
-from tallywalk.result import Result
+from tallywalk.analysis.sampling import draw
+from tallywalk.chains.population import Shape
+from tallywalk.paths.path import Path, Segment
+from tallywalk.paths.replicas import Replicas
+from tallywalk.result import Check
+from tallywalk.sampling import draws
+from tallywalk.solver.evidence import Evidence
+from tallywalk.solver.statistics import normalised
 
 FALSE_ALARM = 1e-6
 # All of one side or all of the other must be empty, so no single move crosses: 2^30 states against 3 * 2^30.
@@ -47,16 +49,16 @@ def assert_drawn_from(model, states):
     assert_follows(np.bincount(np.ravel_multi_index(states.T, model.sizes), minlength=len(law)), law)
 
 
-@pytest.mark.parametrize("method", [draw, particle_draws.draw_by_particles])
+@pytest.mark.parametrize("no_exact", [False, True])
 @pytest.mark.parametrize("seed", range(20))
-def test_random_models_against_enumeration(seed, method):
-    model, clock = random_model(np.random.default_rng(seed)), Clock(60)
-    arguments = Context(model, seed, clock), Runner(clock), 5000
+def test_random_models_against_enumeration(seed, no_exact):
+    model = random_model(np.random.default_rng(seed))
+    arguments = model, query_of(no_exact, seed=seed), 5000
     if model.log_weights(all_states(model)).max() == -np.inf:
         with pytest.raises(Inconclusive, match="Z = 0"):
-            method(*arguments)
+            draw(*arguments)
     else:
-        assert_drawn_from(model, method(*arguments)[0])
+        assert_drawn_from(model, draw(*arguments)[0])
 
 
 def test_the_test_notices_a_wrong_law():
@@ -69,7 +71,7 @@ def test_the_test_notices_a_wrong_law():
 
 def test_two_unequal_modes_that_the_chain_cannot_cross():
     problem = tallywalk.Problem(load(TWO_MODES))
-    samples = problem.sample(8000, seed=1)
+    samples = problem.sample(8000, seed=1, no_exact=True)
     assert "nearly independent" in samples.basis
     sizes = binom.pmf(np.arange(31), 30, 0.5), np.convolve(binom.pmf(np.arange(30), 29, 0.5), [1 / 6, 5 / 6])
     cells = samples["x"].sum(axis=1) + samples["y"].any(axis=1) * (31 + samples["y"].sum(axis=1))
@@ -88,18 +90,19 @@ def test_a_route_that_gives_each_replica_one_mode_is_drawn_from_sparingly():
             population.resample()
             walk.end_stage()
 
-    model, clock = tallywalk.problem("independent_sets", graph="empty_graph(1)").model, Clock()
-    context, runner = Context(model, 1, clock), Runner(clock)
-    schedule = particle_draws.Schedule((OneMode(),), ["mode"], particle_draws.Shape.of(model), 1, 1.0, 1)
-    seen = particle_draws.Replicas.join(list(particle_draws.replicate(runner, schedule, context.device, (1,), 0, 32)))
-    assert particle_draws._Source.of(context, runner, schedule, seen, 10_000).draws < 1
+    part, query = part_of(tallywalk.problem("independent_sets", graph="empty_graph(1)").model), query_of(samples=10_000)
+    segment = Segment(
+        (OneMode(), draws.Watch(np.arange(1), np.array([[0.0, 1.0]]))), 1, Shape.of(part.model), 1, 1.0, 1
+    )
+    assert draws.draws_per_replica(Replicas(Path(0.0, (segment,), ["start", "mode"]), part, query).extend(32, "")) < 1
 
 
-def test_an_answer_that_fails_its_cross_check_is_not_sampled(monkeypatch):
-    refuted = Result("inconclusive", reason="cross-check disagreed")
-    monkeypatch.setattr(particle_draws.ParticleEstimator, "estimate", lambda self: refuted)
+def test_an_answer_that_fails_its_cross_check_is_not_sampled():
+    too_low = tallywalk.Engine(lambda part, query: iter([Evidence(bounds=(Check("a test", "upper", 1.0),))]))
+    query = query_of(no_exact=True)
+    query.engines["refuting"] = too_low
     with pytest.raises(Inconclusive, match="cross-check disagreed"):
-        tallywalk.Problem(load(TWO_MODES)).sample(10)
+        draw(tallywalk.problem("independent_sets", graph="cycle_graph(6)").model, query, 10)
 
 
 def test_a_seed_gives_the_same_samples_whatever_the_jobs():
@@ -149,7 +152,7 @@ def test_a_trajectory_follows_the_declared_chain_from_its_start(scan):
 
 def test_certified_samples():
     problem = tallywalk.problem("independent_sets", graph="cycle_graph(6)", fugacity=0.5)
-    samples = problem.sample(2000, seed=1, certify=True)
+    samples = problem.sample(2000, seed=1, certify=True, no_exact=True)
     assert_drawn_from(problem.model, samples["x"])
     assert "perfect" in samples.basis or "total variation" in samples.basis
 

@@ -11,9 +11,9 @@ import tallywalk
 
 CORE = Path(tallywalk.__file__).parent
 LAYERS = [  # each may import only those before it
-    *("version", "errors", "limits", "clock", "options", "result", "wording", "jit"),
-    *("contract", "model", "compiler", "chains", "exact", "lookahead"),
-    *("reductions", "estimators", "certify", "ladders", "ladder_estimators"),
+    *("version", "errors", "limits", "tuning", "clock", "budget", "options", "result", "wording", "jit"),
+    *("contract", "model", "compiler", "chains", "lookahead", "solver"),
+    *("exact", "bounds", "paths", "sampling", "certify", "engines"),
     *("counting", "analysis", "api", "testing", "batch", "cli", "__main__", "__init__"),
 ]
 DISPLAY_METHODS = {("result", "__str__"), ("result", "_repr_html_")}

@@ -12,7 +12,7 @@ import pytest
 
 import tallywalk
 from tallywalk import SpecError
-from tallywalk.estimators import cluster
+from tallywalk.solver import cluster
 
 distributed = pytest.importorskip("distributed")
 PRIVATE = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
@@ -114,8 +114,8 @@ def test_count_gives_the_local_result_and_stops_when_told(folder, dask, monkeypa
     monkeypatch.setattr(cluster.Cluster, "send", lambda self, data: sent.append(data) or send(self, data))
     remote = problem.count(scheduler=dask.address, progress=kill_one, **options)
     assert (workers[0].returncode, remote.status, replace(remote, seconds=0)) == (-9, "ok", replace(local, seconds=0))
-    schedules = [data for data in sent if b"Schedule" in data]
-    assert 0 < len(set(schedules)) == len(schedules) < len(sent) - len(schedules)  # some schedule served twice
+    paths = [data for data in sent if b"Segment" in data]
+    assert 0 < len(set(paths)) == len(paths) < len(sent) - len(paths)  # some path served twice
 
     def endless(number, clock):
         while True:

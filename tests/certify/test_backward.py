@@ -10,20 +10,20 @@ from scipy.special import ndtri
 
 from classic_models import knapsack, pairwise
 from random_models import all_states, brute_force_log_z, models
+from solver_parts import part_of, query_of
 from tallywalk.certify import backward as module
 from tallywalk.certify.backward import Backward
 from tallywalk.clock import Clock
 from tallywalk.model import Sum, Tables
-from tallywalk.reductions.context import Context
-from tallywalk.reductions.routes import routes
+from tallywalk.paths.choices import candidates
 
 SIGMAS = ndtri(1 - 1e-6 / 2)  # a false-alarm rate of 1e-6
 
 
-def weakest_backward(context, particles):
+def weakest_backward(part, particles):
     """With the least look-ahead, so that the weights are uneven."""
-    schedule = replace(routes(context, "add_variables")[0][0], cap=0, trust=0.0).schedule(1)
-    return Backward(schedule.legs[0].plan, schedule.shape, particles)
+    (segment,) = replace(candidates(part, query_of())[0][0], i_bound=0, sum_power=0.0).path(1).segments
+    return Backward(segment.actions[0].plan, segment.shape, particles)
 
 
 def log_inverses(backward, samples):
@@ -33,11 +33,11 @@ def log_inverses(backward, samples):
 
 def mean_of_one_particle(model):
     """Z E V exactly, since with one particle V is a function of the sample."""
-    context = Context(model, 1, Clock())
-    states = all_states(context.lifted.model)
-    log_weights = context.lifted.model.log_weights(states)
+    part = part_of(model)
+    states = all_states(part.lifted.model)
+    log_weights = part.lifted.model.log_weights(states)
     valid = log_weights > -np.inf
-    return np.exp(log_weights[valid] + log_inverses(weakest_backward(context, 1), states[valid])).sum()
+    return np.exp(log_weights[valid] + log_inverses(weakest_backward(part, 1), states[valid])).sum()
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
@@ -67,7 +67,7 @@ def rugged_model():
 def deviation(model, particles, chances):
     """In standard errors, how far Z times the mean of V is above 1."""
     samples = np.random.default_rng(3).choice(all_states(model), 20_000, p=chances / chances.sum())
-    backward = weakest_backward(Context(model, 1, Clock()), particles)
+    backward = weakest_backward(part_of(model), particles)
     values = np.exp(brute_force_log_z(model) + log_inverses(backward, samples))
     return (values.mean() - 1) / values.std() * np.sqrt(len(values))
 

@@ -12,7 +12,7 @@ from spec_files import load
 from tallywalk.api import Problem
 from tallywalk.certify import sandwich
 from tallywalk.certify.gamma_scheme import successes_needed
-from tallywalk.estimators import runner
+from tallywalk.solver import runner
 
 GRID = "grid_2d_graph(6, 6)"
 SPINS = f"""
@@ -43,7 +43,7 @@ BIASED_BITS = """
 
 
 def certify(problem, **options):
-    return problem.count(**{"certify": True, "epsilon": 0.1, "seed": 1, "jobs": 1, **options})
+    return problem.count(**{"certify": True, "no_exact": True, "epsilon": 0.1, "seed": 1, "jobs": 1, **options})
 
 
 def independent_sets():

@@ -18,19 +18,19 @@ from classic_models import (
     with_activity,
 )
 from random_models import all_states, brute_force_log_z, random_model
-from tallywalk.certify import from_the_past, sample_certified
+from solver_parts import query_of
+from tallywalk.analysis.sampling import draw as solver_draw
+from tallywalk.certify import from_the_past
 from tallywalk.certify.bounding import bounding_sampler
 from tallywalk.certify.choice import merged
 from tallywalk.certify.matchings import matching_sampler
 from tallywalk.certify.random_cluster import cluster_sampler
 from tallywalk.certify.sampler import Unsuitable
 from tallywalk.certify.tilting import Rejection
-from tallywalk.clock import Clock, Stopped
+from tallywalk.clock import Clock
 from tallywalk.errors import Inconclusive
-from tallywalk.estimators.runner import Runner
 from tallywalk.model import Model, Sum, Tables
 from tallywalk.model.simplify import lift_terms
-from tallywalk.reductions.context import Context
 
 FALSE_ALARM = 1e-6
 SAMPLES = 20_000
@@ -179,7 +179,7 @@ def test_merging_tables_keeps_the_weights():
 
 def sample(model, count=SAMPLES, tv=None, jobs=1, clock=None):
     clock = clock or Clock()
-    return sample_certified(Context(model, 8, clock), Runner(clock, jobs), count, tv)
+    return solver_draw(model, query_of(True, jobs, clock, seed=8, tv=tv or 1e-6, guarantee="certified"), count)
 
 
 def distinct(groups, count, values):
@@ -210,11 +210,11 @@ def test_jobs_do_not_change_the_samples():
 def test_sampling_is_inconclusive_without_a_method_or_a_state():
     with pytest.raises(Inconclusive, match=r"no certified method applies: .*Dobrushin"):
         sample(colorings(nx.complete_graph(4), 4))
-    with pytest.raises(Inconclusive, match="no valid state"):
+    with pytest.raises(Inconclusive, match="no state has positive weight"):
         sample(knapsack([1, 2], 5, 6))
 
 
 def test_running_out_of_time_yields_no_samples_at_all():
     clock = Clock(progress=lambda activity, fraction: fraction and clock.stop("time ran out"))
-    with pytest.raises(Stopped):
+    with pytest.raises(Inconclusive, match="time ran out"):
         sample(HARD_CORE, clock=clock)

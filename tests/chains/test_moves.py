@@ -13,8 +13,8 @@ from tallywalk.chains.kernels.layout import FORBID, Level
 from tallywalk.chains.moves import TRANSFER, each_variable
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
-from tallywalk.estimators.statistics import normalised
 from tallywalk.model import Model, PluginMove, Proposal, Resample, Rewrite, Rule, Sum, Swap, Tables
+from tallywalk.solver.statistics import normalised
 from tallywalk.testing import check_kernel
 from tallywalk_builtins.swendsen_wang import swendsen_wang
 

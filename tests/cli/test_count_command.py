@@ -30,19 +30,12 @@ def test_the_printed_seed_repeats_the_run(run, ring):
     assert first.splitlines()[:2] == again.splitlines()[:2]
 
 
-def test_only_a_sampled_answer_in_words_mentions_exact(run, ring):
-    assert "`exact` would be quick" in run("count", ring(), "--reduction=anneal", "--seed=1").stdout
-    assert "`exact`" not in run("count", ring(), "--reduction=anneal", "--seed=1", "--json").stdout
-    assert "`exact`" not in run("count", ring()).stdout
-
-
 def test_a_cnf_file_stands_in_for_a_spec(run, write):
     assert run("count", write("p cnf 3 1\n1 2 0\n", "formula.cnf")).stdout.startswith("Z = 6\n")
 
 
-def test_a_count_too_costly_for_exact_exits_3(run, ring, monkeypatch):
-    monkeypatch.setattr("tallywalk.counting.DEFAULT_BUDGET", 1)
-    done = run("exact", ring())
+def test_a_count_too_costly_for_exact_exits_3(run, write):
+    done = run("exact", write("problem: potts\nparams: {graph: complete_graph(60), q: 3, beta: 0.01}"))
     assert done.exit_code == 3 and "`count`" in done.stdout
 
 

@@ -27,14 +27,22 @@ MODELS = {
     "no variable": BITS.format(0),
     "no state": "problem: colorings\nparams: {graph: complete_graph(4), q: 3}\n",
 }
-COUNTS = ("exact", "count", "count --reduction anneal", "count --reduction add_variables --chain gibbs")
-SAMPLES = ("sample", "sample --trajectory")
+COUNTS = (
+    "exact",
+    "count",
+    "count --no-exact",
+    "count --certify",
+    "count --reduction anneal",
+    "count --reduction add_variables --chain gibbs",
+)
+SAMPLES = ("sample", "sample --no-exact", "sample --certify", "sample --trajectory")
 OTHERS = ("check", "explain --seed 1", "optimize --seed 1 --cooling 1:0.1:20", "diagnose --seed 1")
 EPSILON = 0.2  # three times this is over six standard errors
 
 
 @pytest.fixture(params=MODELS)
-def spec(request, write):
+def spec(request, write, monkeypatch):
+    monkeypatch.setattr("tallywalk.analysis.sampled_diagnosis.MOST_SWEEPS", 128)
     return write(MODELS[request.param])
 
 
@@ -48,7 +56,7 @@ def test_a_count_is_right(run, spec, command):
     done = run(name, spec, "--json", *options, *(["--seed=1", f"--epsilon={EPSILON}"] if name == "count" else []))
     result, truth = json.loads(done.stdout), log_z_of(spec)
     if result["status"] == "inconclusive":
-        assert done.exit_code == 3 and result["reason"] and "--reduction" in options
+        assert done.exit_code == 3 and result["reason"] and ("--reduction" in options or "--certify" in options)
     else:
         assert done.exit_code == 0
         assert result["z"] == "0" if truth == -math.inf else abs(result["log_z"] - truth) < 3 * EPSILON

@@ -11,7 +11,7 @@ import pytest
 
 import tallywalk
 from tallywalk.contract.registry import build_registry
-from tallywalk.estimators.pilot import Pilot
+from tallywalk.sampling.pilot import Pilot
 
 
 def test_check_reports_on_every_spec(run, ring, write):
@@ -81,13 +81,13 @@ def test_explain_chooses_the_route_that_count_takes(ring, options):
 )
 def test_explain_lists_declared_stages_without_a_race(ring, reduction, stages):
     method = tallywalk.load(ring(f"reduction: {reduction}\n")).explain().method
-    assert (len(method.stages), method.trials) == (stages, ())
+    assert (len(method.stages), [trial.verdict for trial in method.trials]) == (stages, ["chosen"])
 
 
 def test_explain_follows_the_estimator(ring):
     independent = tallywalk.load(ring("estimator: {kind: independent}\n")).explain()
-    assert "reduction add_constraints" in str(independent) and len(independent.method.stages) == 11
-    assert not tallywalk.load(ring("estimator: {kind: naive}\n")).explain().method.stages
+    assert "independent samples, on add_constraints" in str(independent) and len(independent.method.stages) == 11
+    assert "plain Monte Carlo" in tallywalk.load(ring("estimator: {kind: naive}\n")).explain().method.summary[0]
 
 
 def test_explain_interrupted_in_a_pilot_prints_what_it_has(run, ring, monkeypatch):

@@ -31,7 +31,7 @@ def test_a_narrow_interval_gets_enough_figures():
 
 
 def test_an_unfinished_estimate_claims_no_guarantee():
-    words = describe(Result("inconclusive", "empirical", 1.0, 0.5, 1.5, reason="interrupted", delta=0.05))
+    words = describe(Result("inconclusive", None, 1.0, 0.5, 1.5, reason="interrupted", delta=0.05))
     assert words.startswith("Inconclusive: interrupted.\nWith no guarantee") and "Guarantee" not in words
 
 

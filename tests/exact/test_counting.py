@@ -117,15 +117,15 @@ def test_an_empty_part_settles_a_model_that_is_out_of_reach():
 
 def test_tables_too_large_for_memory_are_taken_in_slices(monkeypatch):
     model = classic.pairwise(nx.complete_graph(20), np.log([[2, 1], [1, 2]]))
-    for module in "budget", "elimination", "arithmetic":
-        monkeypatch.setattr(f"tallywalk.exact.{module}.MEMORY", 1e7)
+    for module in "budget", "exact.elimination", "exact.arithmetic":
+        monkeypatch.setattr(f"tallywalk.{module}.MEMORY", 1e7)
     assert int(count(model).digits) == sum(math.comb(20, k) * 2 ** (190 - k * (20 - k)) for k in range(21))
 
 
 @pytest.mark.parametrize("model", [classic.latin_squares(8), classic.independent_sets(grid(40, 40))])
 def test_a_small_budget_gives_up(model):
     assert count(model, 1e8) is None
-    assert estimate_work(model) == math.inf
+    assert estimate_work(model) > 1e15
 
 
 def test_the_estimate_is_a_budget_that_suffices_and_work_repeats():

@@ -8,26 +8,27 @@ import pytest
 from hypothesis import given, settings
 
 from random_models import all_states, brute_force_log_z, models
+from tallywalk.budget import Budget
 from tallywalk.clock import Clock
 from tallywalk.exact.arithmetic import Residues, evaluate
-from tallywalk.exact.budget import Budget
 from tallywalk.exact.convolution import Convolution
-from tallywalk.exact.elimination import Elimination, plan_elimination
+from tallywalk.exact.elimination import Elimination
 from tallywalk.exact.enumeration import count_by_listing
 from tallywalk.exact.normal_form import normal_form
+from tallywalk.exact.order_search import OrderSearch
 from tallywalk.exact.refutation import is_refuted
 from tallywalk.exact.satisfiability import Solver
 from tallywalk.exact.sweep import Sweep
 from tallywalk.model import Model, Sum, Tables
-from tallywalk.model.factors import starts_of
 
 seeded = settings(max_examples=60, derandomize=True, deadline=None)
 
 
 def elimination(model, budget):
     """Every Sum becomes a chain, however short."""
-    with patch("tallywalk.exact.elimination.TABULATED_SUM", 1):
-        return plan_elimination(model, 1e12, budget)
+    with patch("tallywalk.exact.order_search.TABULATED_SUM", 1):
+        search = OrderSearch(model, budget)
+    return Elimination(search.model, search.order, [], budget)
 
 
 PROGRAMMES = {"elimination": elimination, "sweep": Sweep}
@@ -62,9 +63,9 @@ def test_residues(name, model):
 @given(models(max_variables=7, integer=True))
 def test_listing(model):
     with patch("tallywalk.exact.normal_form.TABULATED_COMPILED", 1):
-        count = count_by_listing(normal(model), True, ample())
+        count = count_by_listing(normal(model), ample())
     assert count.log_z == pytest.approx(brute_force_log_z(model))
-    assert count.integer(ample()) == round(math.exp(brute_force_log_z(model)))
+    assert count.digits == round(math.exp(brute_force_log_z(model)))
 
 
 @seeded
@@ -93,6 +94,6 @@ def test_the_solver_and_the_refutations_agree_with_brute_force(model):
     solver = Solver(form.model, np.random.default_rng(0), ample())
     assert solver.solve(ample()) == solvable
     if solvable:
-        state = form.old_values[starts_of(form.model.sizes)[:-1] + solver.state()]
+        state = form.old_states(solver.state())
         assert model.log_weights(state[None, : model.variable_count])[0] > -math.inf
         assert not is_refuted(form.model, ample())

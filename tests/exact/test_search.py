@@ -7,11 +7,11 @@ from hypothesis import given, settings
 
 import classic_models as classic
 from random_models import brute_force_log_z, models
+from tallywalk.budget import Budget
 from tallywalk.clock import Clock
 from tallywalk.contract.extension import Factor, KernelData
 from tallywalk.errors import SpecError
 from tallywalk.exact import find_state
-from tallywalk.exact.budget import Budget
 from tallywalk.exact.normal_form import normal_form
 from tallywalk.exact.refutation import has_crowded_clique, is_refuted
 from tallywalk.model import Compiled, Model, Tables

@@ -12,11 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallywalk.analysis.starting import population_at
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.chains.kernels.layout import FORBID, HARD, Level
-from tallywalk.chains.population import Population
+from tallywalk.chains.population import Population, population_at
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.model import Model, Swap

@@ -2,7 +2,6 @@
 
 from tallywalk.analysis.diagnosis import Diagnosis
 from tallywalk.analysis.listed_diagnosis import diagnose_listed
-from tallywalk.analysis.listing import list_states
 from tallywalk.analysis.sampled_diagnosis import diagnose_sampled
 from tallywalk.analysis.starting import NO_STATE, first_state
 from tallywalk.analysis.transitions import NoLaw
@@ -10,23 +9,26 @@ from tallywalk.chains.chain import Chain
 from tallywalk.chains.moves import declared
 from tallywalk.compiler.grounding import parse_state
 from tallywalk.errors import Inconclusive, SpecError
-from tallywalk.estimators.job import Job
+from tallywalk.exact.listing import list_states
 from tallywalk.options import require_fraction
+from tallywalk.solver.part import Part
+from tallywalk.solver.query import Query
 
 
-def diagnose(job: Job, start: str | None, tv: float) -> Diagnosis:
+def diagnose(whole: Part, query: Query, start: str | None, tv: float) -> Diagnosis:
     require_fraction("tv", 0 if tv is None else tv)
     if not isinstance(start, str | None):
         raise SpecError("the start is text", hint="Give a line of `sample`, or an expression as in `state.initial`.")
-    context, given = job.context, None if start is None else parse_state(job.spec, start)
-    chain = Chain(context.target, declared(context.model, context.proposal))
-    context.clock.report("listing the states")
-    states, why = list_states(context.model, context.clock), "its states are too many, or too hard to find, to list"
+    assert query.spec
+    given = None if start is None else parse_state(query.spec, start)
+    chain = Chain(whole.target, declared(whole.model, query.proposal))
+    whole.clock.report("listing the states")
+    states, why = list_states(whole.model, whole.clock), "its states are too many, or too hard to find, to list"
     if states is not None:
         if not len(states):
             raise Inconclusive(NO_STATE)
         try:
-            return diagnose_listed(context.model, chain.proposal, states, given, float(tv), context.clock)
+            return diagnose_listed(whole.model, chain.proposal, states, given, float(tv), whole.clock)
         except NoLaw as reason:
             why = str(reason)
-    return diagnose_sampled(job, chain, first_state(job) if given is None else given, float(tv), why)
+    return diagnose_sampled(whole, query, chain, first_state(whole, query) if given is None else given, float(tv), why)

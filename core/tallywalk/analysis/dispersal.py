@@ -1,44 +1,35 @@
 """Valid states that lie far apart, as starts for chains that are to be compared."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from tallywalk.analysis.sampling import draw
 from tallywalk.analysis.starting import other_states
-from tallywalk.estimators.race import Race
-from tallywalk.estimators.runner import Runner
+from tallywalk.budget import Budget
+from tallywalk.errors import Inconclusive
 from tallywalk.model import Proposal
 from tallywalk.model.factors import Array
-from tallywalk.reductions.context import Context, generator
+from tallywalk.solver.part import Part
+from tallywalk.solver.query import Query
+from tallywalk.tuning import TUNING
 
 ORDERED = 3
 TYPICAL = 6
-RACE_WORK = 1e9
 SEARCH_WORK = 5e7
 
 
-def dispersed_states(context: Context, runner: Runner, first: Array, count: int) -> Array:
+def dispersed_states(whole: Part, query: Query, first: Array, count: int) -> Array:
     """`first`, ordered states, states typical of the target, and searched ones, as far as each kind can be had.
 
-    The typical ones come from a counting route, which can reach a mode that no search or chain would.
+    The typical ones are the solver's samples, which can reach a mode that no search or chain would.
     """
-    model = context.model
+    model, budget = whole.model, Budget(2 * TUNING.cheap_work, whole.clock)
     ends = np.unique(np.linspace(0, model.sizes.max() - 1, ORDERED).astype(np.int64))
     ordered = np.minimum(ends[:, None], model.sizes - 1)
-    states = [first, *ordered[model.log_weights(ordered) > -np.inf], *_typical_states(context, runner)]
-    states += other_states(context, count - len(states), SEARCH_WORK)
+    states = [first, *ordered[model.log_weights(ordered) > -np.inf]]
+    with suppress(Inconclusive):
+        states += list(draw(model, replace(query, budget=budget, epsilon=0.5, proposal=Proposal()), TYPICAL)[0])
+    states += other_states(whole, count - len(states), SEARCH_WORK)
     return np.array(states)[np.arange(count) % len(states)]
-
-
-def _typical_states(context: Context, runner: Runner) -> list[Array]:
-    context = replace(context, keep_states=True, proposal=Proposal())
-    race = Race(context, runner, "auto", 0.5, 0.05)
-    pilot = race.run(RACE_WORK) or max(race.tried, key=lambda pilot: pilot.latest.log_mean, default=None)
-    if pilot is None:
-        return []
-    states, schedule = [], pilot.route.schedule(pilot.effort)
-    for number in range(TYPICAL):
-        rng = generator(context.seed, "typical", number)
-        walk = schedule.walk(rng, context.clock, context.device)
-        states += list(walk.population.pick(np.array([int(walk.alive)]), np.arange(context.model.variable_count), rng))
-    return states

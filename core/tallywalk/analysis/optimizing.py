@@ -10,8 +10,6 @@ import numpy as np
 
 from tallywalk.analysis.annealing import Best, Cooling, anneal, exchanges, temperatures
 from tallywalk.analysis.display import answer_html
-from tallywalk.analysis.draws import LISTING_WORK, MOST_LISTED
-from tallywalk.analysis.listing import list_states
 from tallywalk.analysis.starting import NO_STATE, first_state, other_states
 from tallywalk.analysis.states import StateJson, json_states, state_text
 from tallywalk.chains.chain import Chain
@@ -21,14 +19,16 @@ from tallywalk.chains.target import Target
 from tallywalk.clock import Clock, Stopped
 from tallywalk.compiler.grounding import ground_objective
 from tallywalk.errors import Inconclusive, SpecError
-from tallywalk.estimators.job import Job
+from tallywalk.exact.listing import list_states
 from tallywalk.model import Model, PluginMove
 from tallywalk.model.factors import Array
-from tallywalk.reductions.context import generator
 from tallywalk.result import finite_json
+from tallywalk.solver.part import Part
+from tallywalk.solver.query import Query
 from tallywalk.wording import counted
 
 SCALE = 2.0**-30  # of an observable as a log weight, so that large profits stay within the limit on those
+MOST_LISTED, LISTING_WORK = 20_000, 3e7
 OTHER_STARTS = 7
 START_WORK = 2e7
 STEP_WORK = 1e5  # spent in Python
@@ -70,34 +70,37 @@ class Optimum:
         return answer_html(str(self))
 
 
-def optimize(job: Job, maximize: str | None, minimize: str | None, cooling: tuple[float, float, int] | None) -> Optimum:
+def optimize(
+    whole: Part, query: Query, maximize: str | None, minimize: str | None, cooling: tuple[float, float, int] | None
+) -> Optimum:
     if maximize is not None and minimize is not None:
         raise SpecError("give an observable to maximize or one to minimize, not both")
-    context, schedule = job.context, None if cooling is None else _checked(cooling)
+    assert query.spec
+    schedule = None if cooling is None else _checked(cooling)
     name, sign = (minimize, -1.0) if minimize is not None else (maximize, 1.0)
-    objective = context.model if name is None else ground_objective(job.spec, name, sign * SCALE)
-    evaluate = context.model.log_weights if name is None else job.grounded.observables[name].evaluate
+    objective = whole.model if name is None else ground_objective(query.spec, name, sign * SCALE)
+    evaluate = whole.model.log_weights if name is None else query.observables[name]
     listing = schedule is None or not objective.variable_count
-    states = list_states(context.model, context.clock, MOST_LISTED, LISTING_WORK) if listing else None
+    states = list_states(whole.model, whole.clock, MOST_LISTED, LISTING_WORK) if listing else None
     if proved := states is not None:
         basis = f"a list of the {counted(len(states), 'valid state')}"
     else:
-        states, basis, schedule = _Rounds(job, objective, 1.0 if name is None else SCALE).run(schedule)
+        states, basis, schedule = _Rounds(whole, query, objective, 1.0 if name is None else SCALE).run(schedule)
     assert states is not None
     if not len(states):
         raise Inconclusive(NO_STATE)
     values = evaluate(states)
     best = int(np.argmax(sign * values))
     return Optimum(
-        next(json_states(context.model, states[best : best + 1])),
+        next(json_states(whole.model, states[best : best + 1])),
         float(values[best]),
         name or "log weight",
         "maximize" if sign > 0 else "minimize",
         proved,
         basis,
         schedule,
-        context.seed,
-        context.clock.seconds,
+        whole.seed,
+        whole.clock.seconds,
     )
 
 
@@ -119,19 +122,19 @@ class _Rounds:
     a violation in units of the hot temperature.
     """
 
-    def __init__(self, job: Job, objective: Model, scale: float) -> None:
-        self.job, self.scale, context = job, scale, job.context
-        proposal = context.proposal
-        if objective is not context.model and proposal.moves:  # a plugin's move may suit only the spec's own weights
+    def __init__(self, whole: Part, query: Query, objective: Model, scale: float) -> None:
+        self.whole, self.runner, self.scale = whole, query.runner, scale
+        proposal = query.proposal
+        if objective is not whole.model and proposal.moves:  # a plugin's move may suit only the spec's own weights
             proposal = replace(
                 proposal, moves=tuple(m for m in proposal.moves if not isinstance(m, PluginMove)) or None
             )
-        proposal, swaps = for_counting(objective, proposal), exchanges(objective, generator(context.seed, "exchanges"))
+        proposal, swaps = for_counting(objective, proposal), exchanges(objective, whole.generator("exchanges"))
         self.chain = trading = Chain(Target(objective), proposal)
         if len(swaps.variables):
             trading = Chain(self.chain.target, replace(proposal, moves=(*(proposal.moves or ()), swaps), scan="random"))
         self.runs = [(self.chain, math.inf), (self.chain, 1.0), (trading, math.inf), (trading, 3.0)]
-        self.starts = np.array([first_state(job), *other_states(context, OTHER_STARTS, START_WORK)])
+        self.starts = np.array([first_state(whole, query), *other_states(whole, OTHER_STARTS, START_WORK)])
         self.bests = [Best(state) for state in self.starts]
         per_particle = (
             self.chain.sweep * self.chain.work + trading.sweep * trading.work
@@ -140,8 +143,8 @@ class _Rounds:
 
     def run(self, given: Cooling | None) -> tuple[Array, str, Cooling]:
         """Valid states, the best among them; in words, what ran; and the last cooling schedule."""
-        context, runs = self.job.context, len(self.runs)
-        hot, cold, least = temperatures(self.chain, self.starts, generator(context.seed, "probes"), context.clock)
+        whole, runs = self.whole, len(self.runs)
+        hot, cold, least = temperatures(self.chain, self.starts, whole.generator("probes"), whole.clock)
         steps = int(np.clip(MOST_WORK / (8 * runs * self.step_work), FEWEST_STEPS, FIRST_STEPS))
         if not least and not given:  # there is nothing to gain by cooling
             given = Cooling(1.0, 1.0, 1)
@@ -157,7 +160,7 @@ class _Rounds:
                     break
                 cooling = cooling._replace(steps=2 * cooling.steps)
         except (Stopped, KeyboardInterrupt) as stop:
-            ending = f", cut short ({context.clock.halt(stop)})"
+            ending = f", cut short ({whole.clock.halt(stop)})"
         basis = (
             f"simulated annealing of {LANES} particles, {counted(len(self.bests) - len(self.starts), 'time')}; "
             f"last cooled from {cooling.start:.3g} to {cooling.end:.3g} in {counted(cooling.steps, 'sweep')}{ending}"
@@ -165,15 +168,15 @@ class _Rounds:
         return np.array([best.state for best in self.bests]), basis, cooling
 
     def _round(self, cooling: Cooling, hot: float) -> None:
-        context, first = self.job.context, len(self.bests)
+        whole, first = self.whole, len(self.bests)
         self.bests += [Best(self.starts[0]) for _ in self.runs]
 
         def run(number: int, clock: Clock) -> None:
-            rng = generator(context.seed, "anneal", first + number)
+            rng = whole.generator("anneal", first + number)
             chain, strictness = self.runs[number]
             anneal(chain, cooling, hot * strictness, self.starts, self.bests[first + number], rng, clock)
 
         activity = f"annealing in {counted(cooling.steps, 'sweep')}"
-        context.clock.report(activity, 0.0)
-        for done, _ in enumerate(self.job.runner.map(run, range(len(self.runs)), self.step_work - STEP_WORK), 1):
-            context.clock.report(activity, done / len(self.runs))
+        whole.clock.report(activity, 0.0)
+        for done, _ in enumerate(self.runner.map(run, range(len(self.runs)), self.step_work - STEP_WORK), 1):
+            whole.clock.report(activity, done / len(self.runs))

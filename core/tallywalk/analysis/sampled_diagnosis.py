@@ -13,16 +13,16 @@ import numpy as np
 from tallywalk.analysis.diagnosis import Diagnosis, chain_text
 from tallywalk.analysis.dispersal import dispersed_states
 from tallywalk.analysis.series import Convergence, convergence
-from tallywalk.analysis.starting import first_lanes, moves_in_step, population_at
+from tallywalk.analysis.starting import first_lanes, moves_in_step
 from tallywalk.analysis.states import variable_text
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.kernels.lanes import LANES
-from tallywalk.chains.population import Population, Shape
+from tallywalk.chains.population import Population, Shape, population_at
 from tallywalk.errors import Inconclusive
-from tallywalk.estimators.job import Job
 from tallywalk.model.factors import Array
 from tallywalk.model.proposal import PluginMove
-from tallywalk.reductions.context import Context, generator
+from tallywalk.solver.part import Part
+from tallywalk.solver.query import Query
 from tallywalk.wording import counted, table
 
 CHAINS = 16  # the square root of LANES, so that one tile couples every pair of starts
@@ -124,19 +124,18 @@ class SampledDiagnosis(Diagnosis):
         ]
 
 
-def diagnose_sampled(job: Job, chain: Chain, first: Array, tv: float, why: str) -> SampledDiagnosis:
+def diagnose_sampled(whole: Part, query: Query, chain: Chain, first: Array, tv: float, why: str) -> SampledDiagnosis:
     """The runs double in length until they plainly agree, or a limit on work is met."""
-    context = job.context
-    if CHAINS * Shape.of(context.model).tile_bytes > MOST_BYTES:
+    if CHAINS * Shape.of(whole.model).tile_bytes > MOST_BYTES:
         raise Inconclusive(f"{CHAINS} runs on a model this large would pass the limit on memory")
-    context.clock.report("finding starts far apart")
-    starts = dispersed_states(context, job.runner, first, CHAINS)
-    rng = generator(context.seed, "diagnose")
-    quantities = _quantities(job, starts, rng)
+    whole.clock.report("finding starts far apart")
+    starts = dispersed_states(whole, query, first, CHAINS)
+    rng = whole.generator("diagnose")
+    quantities = _quantities(whole, query, starts, rng)
     # The lanes of a tile share the choice of move, and no more. A plugin's move draws all else lane by lane.
     is_whole = all(isinstance(move, PluginMove) for move in chain.proposal.moves or ())
     lanes = np.tile(starts, (LANES // CHAINS, 1)) if is_whole else np.repeat(starts, LANES, axis=0)
-    population = population_at(chain.target, lanes, len(lanes) // LANES, rng, context.clock)
+    population = population_at(chain.target, lanes, len(lanes) // LANES, rng, whole.clock)
     sweep_work = population.size * max(1, chain.sweep) * chain.work
     series = _record(population, chain, quantities, FIRST_SWEEPS)
     while True:
@@ -155,18 +154,18 @@ def diagnose_sampled(job: Job, chain: Chain, first: Array, tv: float, why: str) 
         traces=dict(zip(quantities, series)),
         sweeps=sweeps,
         sweep_steps=max(1, chain.sweep) // moves_in_step(chain),
-        brief=is_whole and sweeps < min(MOST_SWEEPS, FIRST_SWEEPS * context.model.variable_count),
-        coupling_time=_coupling_time(context, chain, starts, sweeps // 4 if is_whole else sweeps),
+        brief=is_whole and sweeps < min(MOST_SWEEPS, FIRST_SWEEPS * whole.model.variable_count),
+        coupling_time=_coupling_time(whole, chain, starts, sweeps // 4 if is_whole else sweeps),
         cycles=(swings and chain.proposal.scan == "systematic") or _never_holds(population, chain),
-        seed=context.seed,
+        seed=whole.seed,
     )
 
 
-def _quantities(job: Job, starts: Array, rng: np.random.Generator) -> Quantities:
+def _quantities(whole: Part, query: Query, starts: Array, rng: np.random.Generator) -> Quantities:
     """Single variables reveal modes that have equal averages. Those that differ between the starts come first."""
-    model = job.context.model
+    model = whole.model
     quantities: Quantities = {"the log weight": model.log_weights}
-    quantities |= {f"the observable {name}": evaluate for name, evaluate in job.observables.items()}
+    quantities |= {f"the observable {name}": evaluate for name, evaluate in query.observables.items()}
     watched = set(np.argsort(rng.random(model.variable_count) - starts.var(axis=0) / model.sizes**2 * 100)[:WATCHED])
     for family in model.families:
         if len(family.variables) > 1:
@@ -203,15 +202,15 @@ def _runs(population: Population) -> Array:
     return population.particles.x[0, : population.shape.rows, :CHAINS].T.copy()
 
 
-def _coupling_time(context: Context, chain: Chain, starts: Array, sweeps: int) -> int | None:
+def _coupling_time(whole: Part, chain: Chain, starts: Array, sweeps: int) -> int | None:
     """Two populations with one seed draw the same random numbers, lane by lane."""
     one, other = (
-        population_at(chain.target, starts[order], 1, generator(context.seed, "coupling"), context.clock)
+        population_at(chain.target, starts[order], 1, whole.generator("coupling"), whole.clock)
         for order in np.divmod(np.arange(LANES), CHAINS)
     )
     if np.array_equal(one.particles.x, other.particles.x):
         return None
-    context.clock.report("coupling")
+    whole.clock.report("coupling")
     for sweep in range(1, sweeps + 1):
         for population in (one, other):
             population.move(chain, chain.target.full, chain.sweep)

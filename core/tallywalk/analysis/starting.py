@@ -1,77 +1,63 @@
-"""What `sample`, `optimize` and `diagnose` begin with: a Job, a valid state, and a population that holds it."""
+"""What `sample`, `optimize` and `diagnose` begin with: a Query, and valid states."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-
-import numpy as np
+from dataclasses import replace
 
 from tallywalk.chains.chain import Chain
-from tallywalk.chains.population import Population, Shape
-from tallywalk.chains.target import Target
+from tallywalk.chains.population import Population
 from tallywalk.clock import Clock, Progress, Stopped
 from tallywalk.compiler.spec import Spec
-from tallywalk.counting import Ground, open_job
+from tallywalk.counting import Ground, open_query
 from tallywalk.errors import Inconclusive
-from tallywalk.estimators.job import Job
 from tallywalk.exact import find_state
 from tallywalk.model.factors import Array
 from tallywalk.options import CountOptions
-from tallywalk.reductions.context import Context, generator
+from tallywalk.solver.part import Part
+from tallywalk.solver.query import Query
 
 NO_STATE = "it is proved that no state has positive weight (Z = 0)"
-SEARCH_WORK = 1e15  # in effect, until time runs out
 
 
 @contextmanager
-def opened(spec: Spec, ground: Ground, options: CountOptions, progress: Progress | None) -> Iterator[Job]:
-    """Within it, running out of time raises `Inconclusive`."""
+def opened(
+    spec: Spec, ground: Ground, options: CountOptions, progress: Progress | None
+) -> Iterator[tuple[Part, Query]]:
+    """The whole model as one Part. Within this, running out of time raises `Inconclusive`."""
     clock = Clock(options.time_limit, progress)
     try:
-        with open_job(spec, ground(clock), options, clock) as job:
-            yield job
+        with open_query(spec, grounded := ground(clock), options, clock) as query:
+            yield Part(grounded.model, query.seed, clock), query
     except Stopped as stop:
         raise Inconclusive(str(stop)) from None
 
 
 @contextmanager
-def started(
-    spec: Spec, ground: Ground, seed: int | None, time_limit: float, jobs: int | None, progress: Progress | None
-) -> Iterator[Job]:
-    """As `opened`, for a command that needs a valid state. The spec's reduction is for `count` alone."""
-    options = CountOptions(seed=seed, time_limit=time_limit, jobs=jobs, reduction="auto")
-    with opened(spec, ground, options, progress) as job:
-        if job.context.model.log_constant == -math.inf:
+def started(spec: Spec, ground: Ground, progress: Progress | None, **options: object) -> Iterator[tuple[Part, Query]]:
+    """As `opened`, for a command that needs a valid state. The spec's reduction and estimator are for `count` alone."""
+    with opened(spec, ground, CountOptions(reduction="auto", **options), progress) as (whole, query):  # type: ignore[arg-type]
+        if whole.model.log_constant == -math.inf:
             raise Inconclusive(NO_STATE)
-        yield job
+        yield whole, replace(query, estimator=None)
 
 
-def first_state(job: Job) -> Array:
-    """`state.initial`, or else a state found by search."""
-    if job.grounded.initial is not None:
-        return job.grounded.initial
-    context = job.context
-    context.clock.report("searching for a valid state")
-    search = find_state(context.model, generator(context.seed, "start"), SEARCH_WORK, context.clock)
-    if search.state is None:
+def first_state(whole: Part, query: Query) -> Array:
+    """`state.initial`, or else a state found by a search that only the clock can end."""
+    if query.initial is not None:
+        return query.initial
+    whole.clock.report("searching for a valid state")
+    if (search := find_state(whole.model, whole.generator("start"), 1e15, whole.clock)).state is None:
         raise Inconclusive(NO_STATE if search.exhausted else "no valid state was found")
     return search.state
 
 
-def other_states(context: Context, count: int, work: float, *purpose: Hashable) -> list[Array]:
+def other_states(whole: Part, count: int, work: float) -> list[Array]:
     """Up to `count` valid states, from searches of at most `work` each."""
-    rng, states = generator(context.seed, "starts", *purpose), list[Array]()
-    while len(states) < count and (state := find_state(context.model, rng, work, context.clock).state) is not None:
+    rng, states = whole.generator("starts"), list[Array]()
+    while len(states) < count and (state := find_state(whole.model, rng, work, whole.clock).state) is not None:
         states.append(state)
     return states
-
-
-def population_at(target: Target, states: Array, tiles: int, rng: np.random.Generator, clock: Clock) -> Population:
-    """Ready to move. `states` is one state, or one for each particle."""
-    population = Population(Shape.of(target.model), tiles, rng, clock)
-    population.load(states)
-    population.refresh_totals(target)
-    return population
 
 
 def first_lanes(population: Population) -> Array:

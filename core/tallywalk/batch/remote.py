@@ -16,7 +16,7 @@ from tallywalk.batch.local import Finish
 from tallywalk.batch.run import File, Outcome, Run
 from tallywalk.batch.worker import Worker
 from tallywalk.errors import SpecError
-from tallywalk.estimators.cluster import Cluster, ClusterError, SchedulerLostError, TaskClock
+from tallywalk.solver.cluster import Cluster, ClusterError, SchedulerLostError, TaskClock
 
 _thread = threading.local()
 

@@ -45,7 +45,7 @@ def repeat_command(record: Record) -> str:
         words += ["--set", f"{name}={text}"]
     for name, value in inputs["options"].items():
         if value != getattr(defaults, name):
-            words += [f"--{name}"] if value is True else [f"--{name}", str(value)]
+            words += [f"--{name.replace('_', '-')}"] if value is True else [f"--{name}", str(value)]
     return shlex.join(words)
 
 

@@ -20,9 +20,9 @@ from tallywalk.batch.verdicts import judge
 from tallywalk.clock import Clock, Progress
 from tallywalk.contract.registry import registry
 from tallywalk.contract.vetting import CORE_NAMES
-from tallywalk.estimators.cluster import connect
-from tallywalk.estimators.runner import available_cores
 from tallywalk.options import CountOptions
+from tallywalk.solver.cluster import connect
+from tallywalk.solver.runner import available_cores
 
 
 def run_batch(

@@ -1,6 +1,6 @@
 """Estimates V with E V <= 1 / Z, by conditional SMC, as in particle Gibbs.
 
-Variables join as in `add_variables`, except that the first particle of each replica is made to follow a true sample,
+Variables join as in `add_variables`, except that the first particle of each replica is made to follow a perfect sample,
 and survives every resampling. Such a run has the law of an ordinary run reweighted by its estimate W / Z. So V = 1 / W
 has mean Pr[W > 0] / Z, however poor the look-ahead or small the population. Resampling is multinomial, which keeps
 the particles exchangeable, as that argument needs.
@@ -18,7 +18,7 @@ from tallywalk.clock import Clock
 from tallywalk.jit import kernel
 from tallywalk.model.factors import Array
 from tallywalk.model.flat import owners
-from tallywalk.reductions.joining import JoinPlan
+from tallywalk.paths.joining import JoinPlan
 
 VARIANCE_LIMIT = 1.0  # of a replica's weights, relative, past which it is resampled
 PARTICLES_PER_LOOK = 4  # a larger population is there to bear more variance, so it needs more looks at its weights

@@ -1,4 +1,4 @@
-"""Finding a source of true samples that suits a model, from its structure alone."""
+"""Finding a source of perfect samples that suits a model, from its structure alone."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -17,35 +17,29 @@ from tallywalk.chains.links import is_at_most_one
 from tallywalk.clock import Clock
 from tallywalk.errors import Inconclusive
 from tallywalk.model import Model, Tables
+from tallywalk.model.components import components
 from tallywalk.model.factors import Array
-from tallywalk.model.simplify import components
-from tallywalk.reductions.context import Context, generator
+from tallywalk.solver.part import Part
 
 Method = Callable[[Model, np.random.Generator, Clock], Sampler]
 
+NO_METHOD = "no certified method applies"
 QUICK_WORK = 3e3  # for each variable of one sample. A sampler this quick ends the search.
 MOST_PAIRS = 300_000  # into which "at most one" Sums are split
 
 
-def find_sampler(context: Context, prefer_perfect: bool) -> Sampler:
-    """A sampler for `context.lifted`. Raises `Inconclusive`, with every method's reason."""
-    try:
-        return _for_whole_or_parts(context, prefer_perfect)
-    except Unsuitable as reasons:
-        raise Inconclusive(f"no certified method applies: {reasons}") from None
-
-
-def _for_whole_or_parts(context: Context, prefer_perfect: bool) -> Sampler:
-    model, rng, clock = context.lifted.model, generator(context.seed, "certify", "pilot"), context.clock
+def find_sampler(part: Part, prefer_perfect: bool) -> Sampler:
+    """A sampler for `part.lifted`. Raises `Inconclusive`, with every method's reason."""
+    model, rng, clock = part.lifted.model, part.generator("certify", "pilot"), part.clock
     if model.compiled:
-        raise Unsuitable(f"nothing is known about the plugin's factor {model.compiled[0].name!r}")
+        raise Inconclusive(f"{NO_METHOD}: nothing is known about the plugin's factor {model.compiled[0].name!r}")
     clock.report("looking for a certificate")
     try:
         return _best(model, prefer_perfect, rng, clock)
     except Unsuitable:
-        if len(parts := components(model)) == 1:
+        if len(pieces := components(model)) == 1:  # a named method, or an observable, keeps them in one part
             raise
-    return Product(tuple((own, _best(part, prefer_perfect, rng, clock)) for own, part in parts if len(own)))
+    return Product(tuple((own, _best(piece, prefer_perfect, rng, clock)) for own, piece in pieces if len(own)))
 
 
 def _best(model: Model, prefer_perfect: bool, rng: np.random.Generator, clock: Clock) -> Sampler:
@@ -64,7 +58,7 @@ def _best(model: Model, prefer_perfect: bool, rng: np.random.Generator, clock: C
         except Unsuitable as reason:
             reasons.append(str(reason))
     if not found:
-        raise Unsuitable("; ".join(filter(None, reasons)))
+        raise Unsuitable(f"{NO_METHOD}: {'; '.join(filter(None, reasons))}")
     return min(found, key=lambda sampler: sampler.work)
 
 

@@ -1,9 +1,68 @@
-"""The Gamma Bernoulli scheme (Huber 2017): a chance p to a relative error, with a law that does not depend on p.
+"""The tilting engine: Z is a known constant times the chance p that a tilted trial is accepted.
 
-Count the trials N up to the k-th success, and draw G from Gamma(N). Then G p has the law Gamma(k).
+The Gamma Bernoulli scheme (Huber 2017) gives p to a relative error, with a law that does not depend on p. Count the
+trials N up to the k-th success, and draw G from Gamma(N). Then G p has the law Gamma(k).
 """
 
+import math
 from bisect import bisect_left
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import count
+
+import numpy as np
+
+from tallywalk.certify.choice import merged
+from tallywalk.certify.sampler import Unsuitable, with_observables
+from tallywalk.certify.tilting import BATCH_WORK, Rejection, Tilt, Trials
+from tallywalk.clock import Clock
+from tallywalk.contract.extension import Engine
+from tallywalk.result import Stage
+from tallywalk.solver.evidence import Evidence, Turns
+from tallywalk.solver.part import Part, generator
+from tallywalk.solver.query import Query
+
+
+def start(part: Part, query: Query) -> Turns:
+    if not (sampler := rejection_for(part)):
+        return
+    tilt, needed = sampler.tilt, successes_needed(query.epsilon, query.delta)
+    yield Evidence(forecast=needed * sampler.work)
+    trials, successes, accepted = 0, 0, []
+    for batch in query.runner.map(partial(_trials, tilt, part.seed), count(), BATCH_WORK):
+        used = batch.successes[: needed - successes]
+        successes += len(used)
+        trials += (made := int(used[-1]) + 1 if successes == needed else batch.count)
+        accepted.append(batch.states[: len(used) * bool(query.observables)])
+        query.budget.record(made * tilt.trial_work, made * part.model.variable_count)
+        part.clock.report("certifying", successes / needed)
+        if successes == needed:
+            break
+    log_chance = math.log((needed - 1) / part.generator("certify", "gamma").gamma(trials))
+    answer = Evidence(
+        "certified",
+        log_z := tilt.log_c + log_chance,
+        (log_z - math.log1p(query.epsilon), log_z - math.log1p(-query.epsilon)),
+        basis=f"the Gamma Bernoulli scheme (Huber) on {needed:,} successes in {trials:,} trials of {sampler.basis}",
+        stages=(Stage("independent tilted variables", tilt.log_c), Stage("the chance of acceptance", log_chance)),
+        estimator="tilting",
+    )
+    yield with_observables(answer, part, query, np.concatenate(accepted))
+
+
+engine = Engine(start, "certified", ("z", "observables"))
+
+
+def rejection_for(part: Part) -> Rejection | None:
+    with suppress(Unsuitable):
+        if not (model := part.lifted.model).compiled:
+            return Rejection.of(replace(model, tables=merged(model.tables)), part.generator("tilt"), part.clock)
+    return None
+
+
+def _trials(tilt: Tilt, seed: int, number: int, clock: Clock) -> Trials:
+    return tilt.trials(generator(seed, "certify", "trials", number), clock)
 
 
 def failure_chance(successes: int, epsilon: float) -> float:

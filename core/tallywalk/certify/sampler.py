@@ -1,16 +1,19 @@
-"""Sources of true samples: draws whose law is the target's, exactly or to a proved total variation distance."""
+"""Sources of perfect samples: draws whose law is the target's, exactly or to a proved total variation distance."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from tallywalk.clock import Clock
-from tallywalk.estimators.runner import Runner
+from tallywalk.errors import Inconclusive
 from tallywalk.model.factors import Array
-from tallywalk.reductions.context import generator
+from tallywalk.paths.observables import sample_averages
+from tallywalk.solver.evidence import Evidence
+from tallywalk.solver.part import Part, generator
+from tallywalk.solver.query import Query
 
 Stream = tuple[int, *tuple[Hashable, ...]]  # a seed, then a purpose
 
@@ -18,7 +21,7 @@ PIECE_WORK = 2e7  # enough to be worth a thread
 MOST_IN_PIECE = 4096
 
 
-class Unsuitable(Exception):
+class Unsuitable(Inconclusive):
     """A method does not apply. The message names the unmet condition, unless the model is of another kind."""
 
 
@@ -80,12 +83,22 @@ class Product:
         return Draws(states, steps)
 
 
-def true_samples(sampler: Sampler, runner: Runner, count: int, tv: float, stream: Stream) -> Iterator[Draws]:
+def perfect_samples(sampler: Sampler, query: Query, count: int, tv: float, stream: Stream) -> Iterator[Array]:
     """`count` samples in batches, in launch order."""
     batch = sampler.smallest_batch * max(1, int(min(PIECE_WORK / sampler.work, MOST_IN_PIECE) / sampler.smallest_batch))
     pieces = (range(count)[first : first + batch] for first in range(0, count, batch))
-    return runner.map(partial(_draw_piece, sampler, tv, stream), pieces, batch * sampler.work)
+    for draws in query.runner.map(partial(_draw_piece, sampler, tv, stream), pieces, batch * sampler.work):
+        query.budget.record(len(draws.states) * sampler.work, draws.steps)
+        yield draws.states
 
 
 def _draw_piece(sampler: Sampler, tv: float, stream: Stream, numbers: range, clock: Clock) -> Draws:
     return sampler.draw(len(numbers), tv, generator(*stream, numbers.start), clock)
+
+
+def with_observables(answer: Evidence, part: Part, query: Query, states: Array) -> Evidence:
+    if not query.observables:
+        return answer
+    found = sample_averages(query.observables, states[:, : part.model.variable_count], query.delta)
+    note = f"The observables are means over {len(states):,} samples. Their intervals are Student's, not certified."
+    return replace(answer, observables=found, notes=(note,))

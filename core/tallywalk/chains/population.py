@@ -181,6 +181,12 @@ class Population:
         """[replica, particle], scaled so that the mean weight of a replica is its estimate of Z. Dead is below -1e8."""
         return self.device.fetch(self._log_weights) + self.device.fetch(self._accounts)[:, BANKED, None]
 
+    def take_log_weights(self) -> Array:
+        """Those gained since the last resampling, which are then cleared."""
+        log_weights = self.device.fetch(self._log_weights).flatten()
+        self.device.store(self._log_weights, np.zeros(1))
+        return log_weights
+
     def resample(self, rows: Array | None = None, sums: Array | None = None, limit: float = VARIANCE_LIMIT) -> None:
         """Update `log_z`, and resample replicas whose weights' relative variance passes `limit`.
 
@@ -223,6 +229,14 @@ class Population:
         """The weights' relative variance, summed over resamplings: a low estimate of particles * variance of ln Z."""
         accounts = self.device.fetch(self._accounts)
         return accounts[:, SPENT_VARIANCE] + accounts[:, VARIANCE]
+
+
+def population_at(target: Target, states: Array, tiles: int, rng: np.random.Generator, clock: Clock) -> Population:
+    """Ready to move. `states` is one state, or one for each particle."""
+    population = Population(Shape.of(target.model), tiles, rng, clock)
+    population.load(states)
+    population.refresh_totals(target)
+    return population
 
 
 def _frame(width: int, scratch: int) -> Frame:

@@ -29,6 +29,7 @@ def batch(
     chain: options.Chain = None,
     estimator: options.Estimator = None,
     certify: options.Certify = False,
+    no_exact: options.NoExact = False,
     time_limit: TimeLimit = TIME_LIMIT,
     jobs: options.Jobs = None,
     device: options.Device = "cpu",

@@ -19,6 +19,7 @@ def sample(
     seed: options.Seed = None,
     settings: options.Settings = None,
     certify: options.Certify = False,
+    no_exact: options.NoExact = False,
     tv: Annotated[
         float | None, Option("--tv", metavar="DISTANCE", help="The total variation distance to stay within.")
     ] = None,
@@ -29,7 +30,7 @@ def sample(
     """Draw states by weight, one JSON object a line."""
     with running(spec, settings, time_limit, giving_up()) as run:
         samples = run.problem.sample(
-            number, seed=seed, certify=certify, tv=tv, trajectory=trajectory, jobs=jobs, **run.limits
+            number, seed=seed, certify=certify, tv=tv, trajectory=trajectory, no_exact=no_exact, jobs=jobs, **run.limits
         )
     tell(samples.basis)
     sys.stdout.writelines(json.dumps(row) + "\n" for row in samples.rows())

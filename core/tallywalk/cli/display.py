@@ -7,14 +7,28 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from tallywalk.cli.exits import tell
-from tallywalk.clock import Progress
 
 COMPILING = "Tallywalk is compiling code for its first use. Later runs will find it in the cache."
 
 
+class Bar:
+    """A `Progress` callback that draws a bar, with room for a remark."""
+
+    def __init__(self, bar: Any) -> None:
+        self._bar, self._task = bar, bar.add_task("loading", total=None, remark="")
+
+    def __call__(self, activity: str, fraction: float | None) -> None:
+        # `update` cannot take a total away, and a bar that reaches its total stops its timer.
+        self._bar.tasks[0].total = None if fraction is None else 1.0
+        self._bar.update(self._task, description=activity, completed=min(fraction or 0.0, 0.99))
+
+    def remark(self, text: str) -> None:
+        self._bar.update(self._task, remark=text)
+
+
 @contextmanager
-def progress_bar() -> Iterator[Progress | None]:
-    """A callback that draws the bar, or None if standard error is not a terminal."""
+def progress_bar() -> Iterator[Bar | None]:
+    """None if standard error is not a terminal."""
     if not sys.stderr.isatty():
         yield None
         return
@@ -23,19 +37,13 @@ def progress_bar() -> Iterator[Progress | None]:
 
     columns = (
         progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
+        progress.BarColumn(bar_width=None),
         progress.TaskProgressColumn(),
         progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.fields[remark]}", markup=False),
     )
     with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("loading", total=None)
-
-        def report(activity: str, fraction: float | None) -> None:
-            # `update` cannot take a total away, and a bar that reaches its total stops its timer.
-            bar.tasks[0].total = None if fraction is None else 1.0
-            bar.update(task, description=activity, completed=min(fraction or 0.0, 0.99))
-
-        yield report
+        yield Bar(bar)
 
 
 @contextmanager

@@ -26,6 +26,7 @@ ReductionName = Annotated[
 Chain = Annotated[str | None, Option("--chain", metavar="|".join(CHAINS), help="The Markov chain.")]
 Estimator = Annotated[str | None, Option("--estimator", metavar="KIND", help=f"{', '.join(ESTIMATORS)}.")]
 Certify = Annotated[bool, Option("--certify", help="Answer with a theorem behind it, or say why there is none.")]
+NoExact = Annotated[bool, Option("--no-exact", help="Use no exact engine, so that the samplers can be measured.")]
 TimeLimit = Annotated[float, Option("--time-limit", metavar="SECONDS", help="Then stop, and print what is known.")]
 Jobs = Annotated[int | None, Option("--jobs", metavar="N", help="Cores to use.  [default: all]")]
 Device = Annotated[str, Option("--device", metavar="|".join(DEVICES), help="Where the particles move.")]

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from tallywalk.cli.display import announcements, compile_notice, progress_bar
+from tallywalk.cli.display import Bar, announcements, compile_notice, progress_bar
 from tallywalk.cli.exits import INCONCLUSIVE, tell
 from tallywalk.cli.options import params_of
 from tallywalk.cli.watchdog import Watchdog
-from tallywalk.clock import Progress, Stopped
+from tallywalk.clock import Stopped
 from tallywalk.errors import Inconclusive
 from tallywalk.options import CountOptions
 
@@ -29,7 +29,7 @@ GiveUp = Callable[[str], None]  # prints that there is no answer, and this reaso
 class Run:
     problem: "Problem"
     deadline: float
-    progress: Progress | None
+    progress: Bar | None
 
     @property
     def limits(self) -> dict[str, Any]:

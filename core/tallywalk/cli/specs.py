@@ -44,12 +44,13 @@ def explain(
     settings: options.Settings = None,
     reduction: options.ReductionName = None,
     chain: options.Chain = None,
+    no_exact: options.NoExact = False,
     time_limit: options.TimeLimit = TIME_LIMIT,
 ) -> None:
     """Show what a spec compiles to, and how `count` would work."""
     with running(spec, settings, time_limit, giving_up()) as run:
         explanation = run.problem.explain(
-            epsilon=epsilon, delta=delta, seed=seed, reduction=reduction, chain=chain, **run.limits
+            epsilon=epsilon, delta=delta, seed=seed, reduction=reduction, chain=chain, no_exact=no_exact, **run.limits
         )
     print(explanation)
     raise typer.Exit(INCONCLUSIVE if explanation.method.stopped else 0)

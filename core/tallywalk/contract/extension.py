@@ -1,10 +1,10 @@
-"""The objects that plugins supply for moves, factors and reductions.
+"""The objects that plugins supply for moves, factors, reductions and engines.
 
 A kernel (`Factor.score`, `Move.propose`) is a plain module-level function in the subset of Python that Numba
 compiles. Tallywalk compiles it once and caches it on disk. It sees a variable's value as its position in the domain.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,10 @@ from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     from tallywalk.model import Model
+    from tallywalk.result import Guarantee
+    from tallywalk.solver.evidence import Evidence
+    from tallywalk.solver.part import Part
+    from tallywalk.solver.query import Query
 
 UNSET = 65_535
 
@@ -108,3 +112,26 @@ class Reduction:
     """
 
     stages: Callable[["Model", Mapping[str, Any]], Sequence["Model"]]
+
+
+@dataclass(frozen=True)
+class Engine:
+    """A method that spends work on one part of a model, and gives evidence about it.
+
+    `start(part, query)` is a generator. Each turn that the solver grants runs it to its next `Evidence`. Where it
+    does not apply, it returns, or raises `Inconclusive` with the reason. If it is resumed after an answer, that
+    answer was refuted.
+
+    `guarantee` is that of its answers, or None if it gives only bounds. It sees only the questions that it `answers`:
+    "z", "samples", "observables" or "curve". When the user names a method, only engines of that `estimator` answer.
+    """
+
+    start: Callable[["Part", "Query"], Iterator["Evidence"]]
+    guarantee: "Guarantee | None" = None
+    answers: tuple[str, ...] = ("z",)
+    estimator: str | None = None
+
+    @property
+    def checks(self) -> bool:
+        """Whether what it says of Z is proved, and so of use even where it may not answer."""
+        return self.guarantee in (None, "exact") and "z" in self.answers

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import pluggy
 
 if TYPE_CHECKING:
-    from tallywalk.contract.extension import Factor, Move, Reduction
+    from tallywalk.contract.extension import Engine, Factor, Move, Reduction
 
 PROJECT = "tallywalk"
 
@@ -78,5 +78,14 @@ def tallywalk_reductions() -> Mapping[str, "Reduction"]:
     """`tallywalk.Reduction` objects, which a spec names as `reduction.kind`.
 
     Z of the first stage must be computable exactly, and of two neighbouring stages one's support contains the other's.
+    """
+    raise NotImplementedError
+
+
+@hookspec
+def tallywalk_engines() -> Mapping[str, "Engine"]:
+    """`tallywalk.Engine` objects. The solver gives each its turns on every model, beside Tallywalk's own.
+
+    An engine's bounds and exact answers are taken on trust. Its estimates are held against the other engines' bounds.
     """
     raise NotImplementedError

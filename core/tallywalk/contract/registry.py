@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tallywalk.contract import hookspecs
-from tallywalk.contract.extension import Factor, Move, Reduction
+from tallywalk.contract.extension import Engine, Factor, Move, Reduction
 from tallywalk.contract.vetting import (
     CORE_NAMES,
     KINDS,
@@ -63,6 +63,7 @@ class Registry:
     moves: Catalogue[Move]
     factors: Catalogue[Factor]
     reductions: Catalogue[Reduction]
+    engines: Catalogue[Engine]
     plugins: tuple[Plugin, ...]  # the broken ones too
     faults: tuple[Fault, ...]
 

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 import pluggy
 
 from tallywalk.contract import hookspecs
-from tallywalk.contract.extension import Factor, Move, Reduction
+from tallywalk.contract.extension import Engine, Factor, Move, Reduction
 
-KINDS = ("problem", "function", "reader", "move", "factor", "reduction")
+KINDS = ("problem", "function", "reader", "move", "factor", "reduction", "engine")
 CALLED_KINDS = ("function", "factor")  # both are called in expressions, so they share one set of names
-RECORDS = {"move": Move, "factor": Factor, "reduction": Reduction}
+RECORDS = {"move": Move, "factor": Factor, "reduction": Reduction, "engine": Engine}
 HOOKS = {f"tallywalk_{kind}s": kind for kind in KINDS}
 
 LANGUAGE_NAMES = frozenset(
@@ -131,7 +131,7 @@ def _flaw_of_value(kind: str, value: object) -> str | None:
         return None if callable(value) else f"it is of type {type(value).__name__}, not a function"
     if not isinstance(value, RECORDS[kind]):
         return f"it is of type {type(value).__name__}, not tallywalk.{RECORDS[kind].__name__}"
-    for part in ("prepare", "propose", "bind", "score", "stages"):
+    for part in ("prepare", "propose", "bind", "score", "stages", "start"):
         if hasattr(value, part) and not callable(getattr(value, part)):
             return f"its {part} is not a function"
     return None

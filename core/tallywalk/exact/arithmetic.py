@@ -6,13 +6,15 @@ again on `Residues`, and the Chinese remainder theorem gives every digit. Number
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
-from tallywalk.exact.budget import MEMORY, Budget
+from tallywalk.budget import MEMORY, Budget
 from tallywalk.jit import kernel
+from tallywalk.model import Model
 from tallywalk.model.factors import Array
+from tallywalk.model.flat import joined
+from tallywalk.solver.evidence import Evidence
 
 # Up to here the logarithms of neighbouring integers lie 10^4 rounding errors apart, so a whole weight is plain to see.
 LARGEST_WHOLE_WEIGHT = 2**32
@@ -24,13 +26,10 @@ PRODUCTS_A_CALL = 2**23
 NO_OFFSETS = np.zeros((1, 3), np.int64)
 
 
-@dataclass(frozen=True)
-class Count:
-    """Z of one part of a model. If its weights are whole, `integer` works out Z in full, or raises TooCostly."""
-
-    log_z: float
-    method: str
-    integer: Callable[[Budget], int] | None
+def is_whole(model: Model) -> bool:
+    """Whether every weight of its tables and Sums is a whole number."""
+    weights = [factor.log_weights for factor in model.sums if factor.log_weights is not None]
+    return are_whole(joined([*model.tables.arrays, *weights], np.float64))
 
 
 def are_whole(log_weights: Array) -> bool:
@@ -102,6 +101,10 @@ class Reals(Arithmetic):
             numbers[:, 0] = np.exp(log_weights - numbers[:, 1] * LOG_RADIX)
         return numbers
 
+    def logs(self, numbers: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(numbers[..., 0]) + numbers[..., 1] * LOG_RADIX
+
     def _add_products(self, out: Array, left: Array, right: Array, outer: Array, *inner: Array) -> None:
         _add_real_products(out, left, right, outer, *inner)
 
@@ -120,11 +123,11 @@ class Residues(Arithmetic):
         _add_residue_products(self.moduli, out, left, right, outer, *inner)
 
 
-def evaluate(method: str, programme: Callable[[Arithmetic], Array], whole: bool, budget: Budget) -> Count:
+def evaluate(method: str, programme: Callable[[Arithmetic], Array], whole: bool, budget: Budget) -> Evidence:
     """Run a programme that returns Z as a single number."""
     began, reals = budget.spent, Reals(budget, whole)
-    mantissa, exponent = programme(reals)[0].tolist()
-    log_z = math.log(mantissa) + exponent * LOG_RADIX if mantissa else -math.inf
+    total = programme(reals)[0]
+    (mantissa, exponent), log_z = total.tolist(), float(reals.logs(total))
     overhead = budget.spent - began - reals.products * REAL_WORK / 2
 
     def integer(budget: Budget) -> int:
@@ -142,7 +145,7 @@ def evaluate(method: str, programme: Callable[[Arithmetic], Array], whole: bool,
                 budget.clock.check()
         return total
 
-    return Count(log_z, method, integer if whole else None)
+    return Evidence("exact", log_z, basis=method, digits=integer if whole else None)
 
 
 def moduli_needed(log_z: float) -> int:

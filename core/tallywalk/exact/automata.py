@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallywalk.exact.budget import Budget
+from tallywalk.budget import Budget
 from tallywalk.exact.layers import Layer, layers_of
 from tallywalk.model import Model
 from tallywalk.model.factors import Array

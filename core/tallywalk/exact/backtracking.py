@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallywalk.budget import Budget
 from tallywalk.contract.extension import UNSET
-from tallywalk.exact.budget import Budget
 from tallywalk.exact.plugin_factors import Frames, PluginFactors, holds
 from tallywalk.jit import kernel, shared, source_hash
 from tallywalk.model import Model, propagation

@@ -1,55 +1,44 @@
-"""Models whose variables meet in at most one Sum, and otherwise have only one-variable tables."""
+"""A model whose variables meet only in one Sum: the weight of each running total, a term at a time."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
-from tallywalk.exact.arithmetic import CALL_WORK, REAL_WORK, Arithmetic, Count, whole_weights
-from tallywalk.exact.budget import MEMORY, Budget
+from tallywalk.budget import MEMORY
+from tallywalk.contract.extension import Engine
+from tallywalk.exact.arithmetic import CALL_WORK, REAL_WORK, Arithmetic, evaluate, is_whole
 from tallywalk.exact.layers import Layer, layers_of
-from tallywalk.model import Model
-from tallywalk.model.factors import Array, starts_of
-from tallywalk.model.flat import owners, unary_entries
-from tallywalk.model.simplify import unary_log_weights
+from tallywalk.exact.normal_form import normal_form
+from tallywalk.model import Model, Tables
+from tallywalk.model.factors import Array
+from tallywalk.solver.evidence import Evidence, Turns, attempts
+from tallywalk.solver.part import Part
+from tallywalk.solver.query import Query
 
 
-def count_independent(model: Model, whole: bool) -> Count:
-    """With no Sum, Z is the product of each variable's total weight."""
-    starts, log_weights = starts_of(model.sizes)[:-1], unary_log_weights(model)
-    peaks = np.nan_to_num(np.maximum.reduceat(log_weights, starts), neginf=0)
-    with np.errstate(divide="ignore"):
-        log_z = math.fsum(peaks + np.log(np.add.reduceat(np.exp(log_weights - peaks[owners(model.sizes)]), starts)))
-
-    def integer(budget: Budget) -> int:
-        _, literals, entries = unary_entries(model.tables, model.sizes, np.float64)
-        budget.spend(100 * (len(log_weights) + len(entries)) + product_work(log_z))
-        weights = np.ones(len(log_weights), object)
-        np.multiply.at(weights, literals, whole_weights(entries).astype(object))
-        return product_of([total**times for total, times in Counter(np.add.reduceat(weights, starts)).items()])
-
-    return Count(log_z, "a product over independent variables", integer if whole else None)
+def start(part: Part, query: Query) -> Turns:
+    if is_one_sum(part.model):
+        model = (yield from attempts(query, part.kept(normal_form))).model
+        if is_one_sum(model) and (convolution := Convolution(model)).work < math.inf:
+            yield Evidence(forecast=convolution.work, decisive=True)
+            yield evaluate("dynamic programming over a sum", convolution, is_whole(model), query.budget)
 
 
-def product_of(integers: list[int]) -> int:
-    """Pair by pair, which keeps the operands of a size."""
-    while len(integers) > 1:
-        integers = [math.prod(integers[first : first + 2]) for first in range(0, len(integers), 2)]
-    return math.prod(integers)
+engine = Engine(start, "exact")
 
 
-def product_work(log_z: float) -> float:
-    """Of multiplying out a number of this size, and writing it in decimal."""
-    return 0.003 * log_z**2
+def is_one_sum(model: Model) -> bool:
+    plain = len(model.sums) == 1 and not model.compiled
+    return plain and bool((model.tables.arities == 1).all() and (model.sums[0].terms.arities == 1).all())
 
 
 class Convolution:
-    """With one Sum over all variables: the weight of each running total, a term at a time."""
-
-    method = "dynamic programming over a sum"
-
     def __init__(self, model: Model) -> None:
-        self.layers = layers_of(model.sums[0], np.arange(model.variable_count))
+        factor, inside = model.sums[0], np.isin(np.arange(model.variable_count), model.sums[0].terms.variables)
+        idle = Tables.of(((v,), np.zeros(model.sizes[v], np.int64)) for v in np.flatnonzero(~inside).tolist())
+        self.layers = layers_of(replace(factor, terms=idle + factor.terms), inside)
         self.tables: dict[int, list[Array]] = defaultdict(list)
         for (variable,), array in model.tables:
             self.tables[variable].append(array)

@@ -1,33 +1,36 @@
 """Variable elimination: multiply the tables that hold a variable, sum it out, and pass the result on.
 
-A Sum takes part as a chain of tables over its running totals. The cost is known before the first product. If the
-tables would not fit in memory, a few variables are fixed to each of their joint values in turn.
+The cost is known before the first product. If the tables would not fit in memory, a few variables are fixed to each of
+their joint values in turn. A backward pass through the buckets draws perfect samples.
 """
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from tallywalk.exact.arithmetic import CALL_WORK, REAL_WORK, Arithmetic
-from tallywalk.exact.budget import MEMORY, Budget, TooCostly
-from tallywalk.exact.layers import layers_of
-from tallywalk.model import Model, Tables
-from tallywalk.model.factors import Array
+from tallywalk.budget import MEMORY, Budget
+from tallywalk.contract.extension import Engine
+from tallywalk.errors import Inconclusive
+from tallywalk.exact.arithmetic import CALL_WORK, REAL_WORK, Arithmetic, Reals, evaluate, is_whole
+from tallywalk.exact.normal_form import normal_form
+from tallywalk.exact.order_search import STEP_WORK, OrderSearch
+from tallywalk.model import Model
+from tallywalk.model.buckets import STEP, bucket_tree
+from tallywalk.model.factors import Array, starts_of
 from tallywalk.model.flat import ranks_of
-from tallywalk.model.graph import graph_of_cliques, local_scopes
-from tallywalk.model.greedy_orders import least_fill_order
-from tallywalk.model.ordering import elimination_orders, elimination_work
+from tallywalk.solver.evidence import Evidence, Turns, attempts
+from tallywalk.solver.part import Part
+from tallywalk.solver.query import Query
+from tallywalk.tuning import TUNING
 
-STEP_WORK = 2e4  # of planning and starting one product of two tables
-TABULATED_SUM = 256  # joint values up to which a Sum becomes one table
-MOST_SHUFFLES = 1000
 LARGE_TABLE = 2**16
 BYTES_AN_ENTRY = 24  # room for three residues, which is more than a real needs
+SCORES_AT_ONCE = 2**22
 
 Strides = tuple[int, int, int]  # of an axis, in the result and in the two operands
 
@@ -50,35 +53,73 @@ class Step(NamedTuple):
     inner: tuple[tuple[int, Strides], ...]
 
 
+def start(part: Part, query: Query) -> Turns:
+    def plan(budget: Budget) -> OrderSearch:
+        return OrderSearch(part.kept(normal_form)(budget).model, budget)
+
+    least, budget = STEP_WORK * part.model.factor_count, query.budget
+    cheap = least < TUNING.cheap_work and not part.model.sums
+    search = plan(budget) if cheap else (yield from attempts(query, plan))
+    yield from search.improve(budget)
+    drawing = 20.0 * query.samples * float(search.model.sizes[search.model.tables.variables].sum())
+    yield Evidence(forecast=search.work + drawing, decisive=True)
+    elimination = within_memory(search.model, search.order, budget)
+    if not query.samples:
+        yield Evidence(forecast=elimination.work, decisive=True)
+        yield evaluate("variable elimination", elimination, is_whole(search.model), budget)
+    log_z, states = elimination.sample(query.samples, part.generator("elimination"), budget)
+    states = part.kept(normal_form)(budget).old_states(states[:, : part.model.variable_count])
+    yield Evidence("exact", log_z, basis="perfect samples, by a backward pass through elimination", states=states)
+
+
+engine = Engine(start, "exact", answers=("z", "samples"))
+
+
+def within_memory(model: Model, order: Array, budget: Budget) -> "Elimination":
+    fixed: list[int] = []
+    while BYTES_AN_ENTRY * (plan := Elimination(model, order, fixed, budget)).most_held > MEMORY:
+        if not plan.loads or plan.work > budget.left:
+            raise Inconclusive("its tables would not fit in memory")
+        fixed = [*fixed, plan.loads.most_common(1)[0][0]]
+    return plan
+
+
 class Elimination:
     """The steps that eliminate the variables of a model of tables in one order. `fixed` holds ranks in that order."""
 
-    method = "variable elimination"
-
     def __init__(self, model: Model, order: Array, fixed: Sequence[int], budget: Budget) -> None:
         self._sizes: list[int] = model.sizes[order].tolist()
-        self._fixed, self._steps = fixed, list[Step]()
+        self._ranks, self._fixed, self._steps = ranks_of(order), fixed, list[Step]()
         self._arrays, self._ids = (*model.tables.arrays, np.zeros(1)), [*model.tables.ids.tolist(), -1]
-        ranked = replace(model.tables, variables=ranks_of(order)[model.tables.variables])
+        ranked = replace(model.tables, variables=self._ranks[model.tables.variables])
         self._layouts = [self._strides(scope) for scope, _ in ranked] + [{}]
         self.work, self.loads = 0.0, Counter[int]()  # by variable, the entries of the results that hold it
         *tables, one = (self._operand(slot, layout) for slot, layout in enumerate(self._layouts))
-        buckets: dict[int, list[Operand]] = defaultdict(list)
-        for table in tables:
-            buckets[min(table.strides, default=len(order))].append(table)
+        free = ~np.isin(ranked.variables, fixed)
+        scopes = starts_of(free)[ranked.starts], ranked.variables[free]
+        tree = bucket_tree(model.sizes[order], *scopes, np.arange(len(order))[::-1])
+        bucket_of = {variable: bucket for bucket, variable in enumerate(tree.order[tree.buckets[:, STEP]].tolist())}
+        items = [table for table in tables if len(table.strides) > 1]
+        self._buckets: dict[int, list[Operand]] = defaultdict(list)  # by variable; the last is for constants
+        for table in (table for table in tables if len(table.strides) <= 1):
+            self._buckets[min(table.strides, default=len(order))].append(table)
         self.most_held = held = sum(array.size for array in self._arrays)
         for variable in range(len(order) + 1):
             if variable in fixed:
                 continue
-            budget.spend(STEP_WORK / 2 * max(1, len(buckets[variable]) - 1))
-            product, *others = [one] * (2 - len(buckets[variable])) + sorted(buckets.pop(variable))
+            operands = self._buckets[variable]
+            operands += [items[item] for item in tree.members(bucket_of[variable])] if variable in bucket_of else []
+            budget.record(STEP_WORK / 2 * max(1, len(operands) - 1))
+            product, *others = [one] * (2 - len(operands)) + sorted(operands)
             for table in others:
                 freed = sum(operand.entries for operand in (product, table) if operand.slot >= len(self._ids))
                 summed = [variable] if table is others[-1] and variable < len(order) else []
                 product = self._multiply(table, product, summed)
                 self.most_held = max(self.most_held, held + product.entries)
                 held += product.entries - freed
-            buckets[min(product.strides, default=len(order))].append(product)
+            items += [product] * (variable in bucket_of)
+            if len(product.strides) <= 1 and variable < len(order):
+                self._buckets[min(product.strides, default=len(order))].append(product)
         self.work *= math.prod(self._sizes[variable] for variable in fixed)
 
     def _strides(self, scope: Sequence[int]) -> dict[int, int]:
@@ -113,19 +154,42 @@ class Elimination:
 
     def __call__(self, arithmetic: Arithmetic) -> Array:
         arithmetic.hold(self.most_held)
-        offsets, numbers = lru_cache(64)(_offsets), [arithmetic.numbers(array) for array in self._arrays]
-        total, inputs = arithmetic.zeros(1), len(self._ids)
+        total = arithmetic.zeros(1)
         for values in np.ndindex(*(self._sizes[variable] for variable in self._fixed)):
-            slots = {
-                slot: numbers[array][sum(layout.get(v, 0) * value for v, value in zip(self._fixed, values)) :]
-                for slot, (array, layout) in enumerate(zip(self._ids, self._layouts))
-            }
-            for slot, step in enumerate(self._steps, inputs):
-                arithmetic.budget.spend(STEP_WORK / 2)
-                left, right = (slots[s] if s < inputs else slots.pop(s) for s in (step.left, step.right))
-                out = slots[slot] = total if step is self._steps[-1] else arithmetic.zeros(step.entries)
-                arithmetic.add_products(out, left, right, offsets(step.outer).T.copy(), *offsets(step.inner))
+            self._forward(arithmetic, values, total, range(len(self._ids)))
         return total
+
+    def _forward(self, arithmetic: Arithmetic, values: Sequence[int], total: Array, kept: Container[int]) -> dict:
+        """Add to `total` the weight of the states with these fixed `values`. Returns the tables in the `kept` slots."""
+        offsets, numbers = lru_cache(64)(_offsets), [arithmetic.numbers(array) for array in self._arrays]
+        slots = {
+            slot: numbers[array][sum(layout.get(v, 0) * value for v, value in zip(self._fixed, values)) :]
+            for slot, (array, layout) in enumerate(zip(self._ids, self._layouts))
+        }
+        for slot, step in enumerate(self._steps, len(self._ids)):
+            arithmetic.budget.spend(STEP_WORK / 2)
+            left, right = (slots[s] if s in kept else slots.pop(s) for s in (step.left, step.right))
+            out = slots[slot] = total if step is self._steps[-1] else arithmetic.zeros(step.entries)
+            arithmetic.add_products(out, left, right, offsets(step.outer).T.copy(), *offsets(step.inner))
+        return slots
+
+    def sample(self, count: int, rng: np.random.Generator, budget: Budget) -> tuple[float, Array]:
+        """ln Z and `states[sample, variable]`. Given the variables eliminated later, a bucket is its own one's law."""
+        entries = {operand.slot: operand.entries for operands in self._buckets.values() for operand in operands}
+        if self._fixed or 16 * (self.most_held + sum(entries.values())) > MEMORY:
+            raise Inconclusive("the tables for a backward pass would not fit in memory")
+        reals = Reals(budget, whole=False)
+        slots = self._forward(reals, (), total := reals.zeros(1), {*entries, len(self._ids) - 1})
+        states = np.zeros((len(self._sizes), count), np.int32)
+        for variable, size in reversed(list(enumerate(self._sizes))):
+            for some in np.array_split(states, 1 + count * size // SCORES_AT_ONCE, axis=1):
+                scores = rng.gumbel(size=(some.shape[1], size))
+                for _, slot, strides in self._buckets[variable]:
+                    rows = np.dot(list(strides.values()), some[list(strides)])  # the variable itself is still 0
+                    scores += reals.logs(slots[slot][rows[:, None] + strides[variable] * np.arange(size)])
+                    budget.record(20.0 * scores.size)
+                some[variable] = scores.argmax(axis=1)
+        return float(reals.logs(total[0])), states[self._ranks].T
 
 
 def _offsets(axes: tuple[tuple[int, Strides], ...]) -> Array:
@@ -134,72 +198,3 @@ def _offsets(axes: tuple[tuple[int, Strides], ...]) -> Array:
     for size, strides in reversed(axes):
         offsets = (np.multiply.outer(strides, np.arange(size))[:, :, None] + offsets[:, None, :]).reshape(3, -1)
     return offsets
-
-
-def plan_elimination(model: Model, cap: float, budget: Budget) -> Elimination:
-    """The best elimination found of a model in normal form. Raises TooCostly if it would cost more than `cap`."""
-    if model.compiled:
-        raise TooCostly
-    budget.require(STEP_WORK * (len(model.tables) + sum(len(factor.terms) for factor in model.sums)))
-    if model.sums:
-        model = _with_chains(model, cap, budget)
-    size = model.variable_count + int((model.tables.arities**2).sum())
-    least, best = math.inf, None
-    for tries, (effort, order) in enumerate(_orders(model, size), 1):
-        budget.spend(effort)
-        # An order that is too costly by a little shows that another may do.
-        work = REAL_WORK * elimination_work(model, order, min(least, 100 * cap, 1e13) / REAL_WORK)
-        if work < least:
-            least, best = work, order
-        enough = tries >= 3 and (least == math.inf or tries * effort > min(least, cap) / 10)
-        if enough or least < STEP_WORK * len(model.tables) or effort > budget.left / 4:
-            break
-    if best is None or least > cap:
-        raise TooCostly
-    fixed: list[int] = []
-    while (plan := Elimination(model, best, fixed, budget)).work <= cap:
-        if BYTES_AN_ENTRY * plan.most_held <= MEMORY:
-            return plan
-        if not plan.loads:
-            break
-        fixed = [*fixed, plan.loads.most_common(1)[0][0]]
-    raise TooCostly
-
-
-def _orders(model: Model, size: int) -> Iterator[tuple[float, Array]]:
-    """The usual orders, then least fill with shuffled ties; each with the work of finding it."""
-    effort = 3e5 + 300 * size
-    for _, order in elimination_orders(model):
-        yield effort, order
-    graph, rng = graph_of_cliques(model.variable_count, *local_scopes(model)), np.random.default_rng(0)
-    for _ in range(MOST_SHUFFLES):
-        yield 5 * effort, least_fill_order(graph, rng.permutation(model.variable_count), 100_000 + 200 * size)
-
-
-def _with_chains(model: Model, cap: float, budget: Budget) -> Model:
-    """A model of tables alone. The states between a long Sum's layers become variables."""
-    ranks = ranks_of(dict(elimination_orders(model)).get("sweep", np.arange(model.variable_count)))
-    sizes, tables, chains = model.sizes.tolist(), list[tuple[Sequence[int], Array]](), []
-    for factor in model.sums:
-        budget.spend(STEP_WORK / 2 * len(factor.terms))
-        scope = factor.terms.variables.tolist()
-        if math.prod(sizes[variable] for variable in scope) <= TABULATED_SUM:
-            totals = sum(np.ix_(*(array for _, array in factor.terms)))
-            tables.append((scope, factor.log_weight(np.asarray(totals))))
-        else:
-            chains.append(layers_of(factor, ranks))
-    entries = sum(layer.before * len(layer.shifts) * layer.after for chain in chains for layer in chain)
-    if 30 * entries > cap or 64 * entries > MEMORY:
-        raise TooCostly
-    for chain in chains:
-        state = -1
-        for layer in chain:
-            budget.spend(STEP_WORK + 20 * layer.before * len(layer.shifts) * layer.after)
-            successors, log_weights = layer.table()
-            array = np.where(successors[..., None] == np.arange(layer.after), log_weights[..., None], -np.inf)
-            scope = [v for v, size in zip((state, layer.variable, len(sizes)), array.shape) if size > 1]
-            tables.append((scope, array.squeeze()))
-            if layer.after > 1:
-                state = len(sizes)
-                sizes.append(layer.after)
-    return Model(np.array(sizes), model.tables + Tables.of(tables))

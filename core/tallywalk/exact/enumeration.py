@@ -4,22 +4,39 @@ import math
 
 import numpy as np
 
-from tallywalk.exact.arithmetic import Count, are_whole, whole_weights
+from tallywalk.budget import Budget, TooCostly
+from tallywalk.contract.extension import Engine
+from tallywalk.exact.arithmetic import are_whole, is_whole, whole_weights
 from tallywalk.exact.backtracking import RANDOM, WINDOW, Backtracking
-from tallywalk.exact.budget import Budget, TooCostly
-from tallywalk.exact.normal_form import reading_work
+from tallywalk.exact.normal_form import normal_form, reading_work
 from tallywalk.exact.plugin_factors import call_work
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
+from tallywalk.model.network import has_zeros
+from tallywalk.solver.evidence import Evidence, Turns, attempts
+from tallywalk.solver.part import Part
+from tallywalk.solver.query import Query
+from tallywalk.tuning import TUNING
 
 BATCH_WORK = 3e7
 FIRST_LEAVES = 200
-TRIAL_SHARE = 0.005  # of the budget, spent before the size of the tree is judged
+TRIAL_WORK = 3e8  # or a tenth of the budget, spent before the size of the tree is judged
 PATIENCE = 50  # give up when the share done suggests so many times the budget
 
 
-def count_by_listing(model: Model, whole: bool, budget: Budget) -> Count:
-    """`model` is in normal form. `whole` tells of its tables and Sums, not of its Compiled factors."""
+def start(part: Part, query: Query) -> Turns:
+    def count(budget: Budget) -> Evidence:
+        return count_by_listing(part.kept(normal_form)(budget).model, budget)
+
+    if has_zeros(part.model):  # it takes no head start, since it is slow to compile
+        yield (yield from attempts(query, count, TUNING.growth * TUNING.head_start))
+
+
+engine = Engine(start, "exact")
+
+
+def count_by_listing(model: Model, budget: Budget) -> Evidence:
+    """`model` is in normal form."""
     budget.spend(3e5 + reading_work(model))
     # The search itself sees to the zeros.
     weighted = np.array([array[array > -np.inf].any() for array in model.tables.arrays], bool)
@@ -36,7 +53,7 @@ def count_by_listing(model: Model, whole: bool, budget: Budget) -> Count:
         rows += list(search.plugins.log_weights(states))
         return np.array(rows, np.float64).reshape(len(rows), len(states))
 
-    log_z, total, began, probed = -math.inf, 0, budget.spent, False
+    log_z, total, began, probed, whole = -math.inf, 0, budget.spent, False, is_whole(model)
     allowance, leaves = budget.left, FIRST_LEAVES
     while not search.finished:
         states = search.advance(budget, leaves)
@@ -48,13 +65,13 @@ def count_by_listing(model: Model, whole: bool, budget: Budget) -> Count:
             if whole:
                 total += int(whole_weights(log_weights).astype(object).prod(axis=0).sum())
         spent, leaves = budget.spent - began, 2 * search.failures + FIRST_LEAVES
-        if spent > TRIAL_SHARE * allowance and not search.finished:
+        if spent > min(TRIAL_WORK, allowance / 10) and not search.finished:
             if spent > PATIENCE * allowance * search.share_done:
                 raise TooCostly
             if not probed and search.failures > FIRST_LEAVES:
                 budget.require(spent / search.failures * _guess_leaves(model, spent, budget) / 2)
                 probed = True
-    return Count(log_z, "backtracking", (lambda _: total) if whole else None)
+    return Evidence("exact", log_z, basis="backtracking", digits=total if whole else None)
 
 
 def _guess_leaves(model: Model, work: float, budget: Budget) -> float:

@@ -34,6 +34,9 @@ def layers_of(factor: Sum, ranks: Array) -> list[Layer]:
     """One layer for each term, in rising order of `ranks[variable]`."""
     terms = sorted(factor.terms, key=lambda term: ranks[term[0][0]])
     reaches = [int(array.max()) for _, array in terms]
+    if factor.log_weights is None and factor.low > 0 and factor.high == sum(reaches):  # only upper ends merge totals
+        terms = [(scope, reach - array) for (scope, array), reach in zip(terms, reaches)]
+        factor = Sum(factor.terms, 0, factor.high - factor.low)
     at_most = factor.log_weights is None and factor.low == 0
     layers, base, before, behind, ahead = [], 0, 1, 0, sum(reaches)
     for ((variable,), array), reach in zip(terms, reaches):

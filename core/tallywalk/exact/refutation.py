@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallywalk.exact.budget import Budget
+from tallywalk.budget import Budget
 from tallywalk.model import Model
 from tallywalk.model.factors import Array, spans, starts_of
 from tallywalk.model.flat import all_terms, joined, owners, unary_entries

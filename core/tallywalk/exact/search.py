@@ -10,15 +10,23 @@ from itertools import count
 
 import numpy as np
 
+from tallywalk.budget import Budget
 from tallywalk.clock import Clock
+from tallywalk.contract.extension import Engine
 from tallywalk.exact.backtracking import HIGHEST, LOWEST, RANDOM, WINDOW, Backtracking
-from tallywalk.exact.budget import Budget
-from tallywalk.exact.normal_form import EMPTY, lifted, normal_form
+from tallywalk.exact.normal_form import lifted, normal_form
 from tallywalk.exact.refutation import has_crowded_clique, is_refuted
 from tallywalk.exact.satisfiability import Solver
+from tallywalk.lookahead.mean_field import MeanField
 from tallywalk.model import Model
-from tallywalk.model.factors import Array, starts_of
+from tallywalk.model.factors import Array
+from tallywalk.model.network import has_zeros
 from tallywalk.model.ordering import elimination_orders
+from tallywalk.model.restriction import EMPTY
+from tallywalk.result import Check
+from tallywalk.solver.evidence import Evidence, Turns, attempts
+from tallywalk.solver.part import Part
+from tallywalk.solver.query import Query
 
 FIRST_FAILURES = 50
 FIRST_WORK = 2e7
@@ -30,6 +38,21 @@ class Search:
 
     state: Array | None = None
     exhausted: bool = False
+
+
+def start(part: Part, query: Query) -> Turns:
+    """A proof that Z = 0, or else a lower bound from the states around a valid one."""
+    if has_zeros(part.model):
+        rng = part.generator("search")
+        search = yield from attempts(query, partial(search_within, part.model, rng), decisive=True)
+        if (state := search.state) is None:
+            yield Evidence(bounds=(Check("search", "upper", -np.inf),))
+        else:
+            log_bound = MeanField(part.target, rng, part.clock).from_state(state).log_bound - part.rounding
+            yield Evidence(bounds=(Check("mean field", "lower", log_bound),))
+
+
+engine = Engine(start)
 
 
 def find_state(model: Model, rng: np.random.Generator, budget: float, clock: Clock) -> Search:
@@ -64,7 +87,7 @@ def _search_hard(model: Model, runs: "Restarts", rng: np.random.Generator, budge
             if satisfiable is False:
                 return Search(exhausted=True)
             if satisfiable:
-                state = form.old_values[starts_of(form.model.sizes)[:-1] + solver.state()]
+                state = form.old_states(solver.state()).astype(np.int64)
                 if (runs.search.plugins.log_weights(state[None]) > -np.inf).all():
                     return Search(state)
                 solver = None

@@ -7,26 +7,44 @@ import math
 
 import numpy as np
 
-from tallywalk.exact.arithmetic import NO_OFFSETS, Arithmetic
+from tallywalk.budget import Budget
+from tallywalk.contract.extension import Engine
+from tallywalk.errors import Inconclusive
+from tallywalk.exact.arithmetic import NO_OFFSETS, Arithmetic, evaluate, is_whole
 from tallywalk.exact.automata import ADD, KIND, LEAST, MASK, MOST, RULE_OUT, SHIFT, TEST, WORD, Automaton, Stage, Weight
-from tallywalk.exact.budget import Budget
+from tallywalk.exact.normal_form import normal_form
 from tallywalk.jit import kernel
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
 from tallywalk.model.flat import grouped, owners, ranks_of, scopes
 from tallywalk.model.graph import graph_of_cliques, local_scopes
 from tallywalk.model.greedy_orders import least_cut_order, least_front_order
+from tallywalk.model.network import has_zeros
+from tallywalk.solver.evidence import Evidence, Turns, attempts
+from tallywalk.solver.part import Part
+from tallywalk.solver.query import Query
 
 STAGE_WORK = 8e4
 CHUNK = 2**20  # words of new states made between looks at the clock
 CACHED_EDGES = 2**17  # past this many, a look-up in the hash table mostly misses the cache
 
 
-class Sweep:
-    method = "dynamic programming over frontier states"
+def start(part: Part, query: Query) -> Turns:
+    def count(budget: Budget) -> Evidence:
+        budget.require(least_sweep_work(part.model))
+        if (model := part.kept(normal_form)(budget).model).compiled:
+            raise Inconclusive("it cannot read a plugin's factor")
+        return evaluate("dynamic programming over frontier states", Sweep(model, budget), is_whole(model), budget)
 
+    if has_zeros(part.model):  # otherwise every state can be reached, and elimination does better
+        yield (yield from attempts(query, count))
+
+
+engine = Engine(start, "exact")
+
+
+class Sweep:
     def __init__(self, model: Model, budget: Budget) -> None:
-        budget.require(least_sweep_work(model))
         self.model, self.order = model, _best_order(model, budget)
 
     def __call__(self, arithmetic: Arithmetic) -> Array:
@@ -119,7 +137,8 @@ def _best_order(model: Model, budget: Budget) -> Array:
     budget.spend(5e5 + 1e3 * len(variables))
     log_sizes, factor_of = np.log(model.sizes), owners(np.diff(starts))
     log_states = np.minimum.reduceat(log_sizes[variables], starts[:-1])
-    log_states[len(model.tables) :] = [math.log(factor.high + 1) for factor in model.sums]
+    reaches = (sum(int(array.max()) for _, array in factor.terms) for factor in model.sums)
+    log_states[len(model.tables) :] = [math.log1p(min(s.high, reach - s.low)) for s, reach in zip(model.sums, reaches)]
     use_starts, uses = grouped(variables, count)
     orders = [np.arange(count), least_cut_order(use_starts, factor_of[uses], log_states, np.arange(count)[::-1])[1]]
     # Row by row is the declared order of a grid. Column by column follows the factors that were declared last.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -59,6 +60,10 @@ class Propagation:
     def is_exact(self) -> bool:
         """Whether no variable is in two factors, so that there is one fixed point and nothing to iterate."""
         return not len(self.graph.rows) and np.bincount(self.terms.variables).max(initial=0) <= 1
+
+    @cached_property
+    def central(self) -> Beliefs:
+        return self.run()
 
     def run(self, start: Array | None = None, known: Sequence[Beliefs] = ()) -> Beliefs:
         """Iterate from a law for each literal, by default the unary weights. Stops early on meeting a `known` one."""

@@ -8,27 +8,23 @@ from itertools import combinations, count
 
 import numpy as np
 
-from tallywalk.chains.target import Target
-from tallywalk.clock import Clock
 from tallywalk.lookahead.beliefs import Beliefs, Propagation
 from tallywalk.lookahead.mean_field import PLAIN_STARTS, MeanField
 from tallywalk.model.factors import Array
+from tallywalk.tuning import TUNING
 
-QUIET_STARTS = 16  # the search ends after so many in a row find nothing new, and half as many again for each mode
 FEWEST_QUIET_STARTS = 6  # enough once it has done SEARCH_WORK for each mode, or where there are no tables
 SEARCH_WORK = 5e8
-MOST_MODES = 64
 MOST_UNSETTLED = 3
 PATIENCE = 600  # how many new fixed points are looked at
 UNSETTLED_COST = 15
 MOST_DOUBTFUL = 10
-MARGIN = 12.0  # a fixed point this far below the best, in ln Z, is only doubtful; on cliques that is often wrong
-SEPARATION = 30.0  # the Bhattacharyya distance at which witnesses tell two modes apart
+SEPARATION = 30.0  # the Bhattacharyya distance at which markers tell two modes apart
 LAW_FLOOR = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Landscape:
+class FixedPoints:
     """`modes` are best first. The first `weighty` carry Z by Bethe's estimate, and the others might."""
 
     central: Beliefs  # the one mode, or else what is reached from the unary weights
@@ -40,7 +36,7 @@ class Landscape:
     offsets: Array
 
     @cached_property
-    def witnesses(self) -> Array:
+    def markers(self) -> Array:
         """Variables that together tell every two modes apart."""
         rng, chosen = np.random.default_rng(0), np.zeros(len(self.offsets) - 1, bool)
         for one, other in combinations(self.modes, 2):
@@ -53,10 +49,10 @@ class Landscape:
         return np.flatnonzero(chosen)
 
     @cached_property
-    def log_witness_laws(self) -> Array:
-        """[mode, witness, value]"""
-        values = np.arange(np.diff(self.offsets)[self.witnesses].max(initial=0))
-        literals = np.minimum(self.offsets[self.witnesses, None] + values, self.offsets[-1] - 1)
+    def log_marker_laws(self) -> Array:
+        """[mode, marker, value]"""
+        values = np.arange(np.diff(self.offsets)[self.markers].max(initial=0))
+        literals = np.minimum(self.offsets[self.markers, None] + values, self.offsets[-1] - 1)
         return np.log(np.array([mode.law[literals] for mode in self.modes]) + LAW_FLOOR)
 
 
@@ -65,31 +61,32 @@ def greatest_chances(modes: Sequence[Beliefs], central: Beliefs) -> Array:
     return np.maximum.reduce([mode.law for mode in modes if mode.settled] or [central.law])
 
 
-def survey_modes(target: Target, rng: np.random.Generator, clock: Clock) -> Landscape:
-    return _Survey(target, rng, clock).run()
+def find_fixed_points(propagation: Propagation, rng: np.random.Generator) -> FixedPoints:
+    return _Survey(propagation, rng).run()
 
 
 class _Survey:
-    def __init__(self, target: Target, rng: np.random.Generator, clock: Clock) -> None:
-        self.propagation, self.field, self.rng = Propagation(target, clock), MeanField(target, rng, clock), rng
+    def __init__(self, propagation: Propagation, rng: np.random.Generator) -> None:
+        target = propagation.target
+        self.propagation, self.field, self.rng = propagation, MeanField(target, rng, propagation.clock), rng
         self.sizes, self.offsets = target.model.sizes, target.factors.sites.offsets
         self.has_tables, self.has_sums = bool(len(target.factors.sites.tables.rows)), bool(target.model.sums)
-        self.central = self.propagation.run()
+        self.central = propagation.central
         self.weighty, self.doubtful = [self.central], list[Beliefs]()
         self.log_bound, self.rugged = -math.inf, False
         self._patience = PATIENCE
 
-    def run(self) -> Landscape:
+    def run(self) -> FixedPoints:
         if not self.propagation.is_exact:
             self._search()
         for mode in self.weighty[:2] if self.has_tables else ():
             self.log_bound = max(self.log_bound, self.field.ascend(mode.law.copy(), self.field.variables).log_bound)
         central = self.weighty[0] if len(self.weighty) == 1 else self.central
-        modes = (*self.weighty[:MOST_MODES], *self.doubtful)
-        return Landscape(
+        modes = (*self.weighty[: TUNING.most_modes], *self.doubtful)
+        return FixedPoints(
             central,
             modes,
-            min(len(self.weighty), MOST_MODES),
+            min(len(self.weighty), TUNING.most_modes),
             self._listable,
             self.rugged,
             self.log_bound,
@@ -98,7 +95,7 @@ class _Survey:
 
     @property
     def _listable(self) -> bool:
-        return len(self.weighty) <= (MOST_MODES if self.weighty[0].settled else MOST_UNSETTLED)
+        return len(self.weighty) <= (TUNING.most_modes if self.weighty[0].settled else MOST_UNSETTLED)
 
     @property
     def _covered(self) -> Array:
@@ -109,10 +106,10 @@ class _Survey:
         quiet = 0
         for start in self._starts():
             quiet = 0 if self._follow([start]) else quiet + 1
-            modes = sum(mode.log_mass >= self.weighty[0].log_mass - MARGIN / 2 for mode in self.weighty)
+            modes = sum(mode.log_mass >= self.weighty[0].log_mass - TUNING.mode_margin / 2 for mode in self.weighty)
             modes = modes if self._listable else 1
             affordable = self.has_tables and self.propagation.work + self.field.work < SEARCH_WORK * modes
-            if quiet >= (QUIET_STARTS * (1 + modes) // 2 if affordable else FEWEST_QUIET_STARTS):
+            if quiet >= (TUNING.quiet_starts * (1 + modes) // 2 if affordable else FEWEST_QUIET_STARTS):
                 return
 
     def _starts(self) -> Iterator[Array]:
@@ -137,7 +134,7 @@ class _Survey:
     def _follow(self, starts: list[Array]) -> bool:
         """Relax each start, then the relatives of whatever is new. Returns whether any mode was."""
         found_any = False
-        while starts and len(self.weighty) <= MOST_MODES and self._patience > 0:
+        while starts and len(self.weighty) <= TUNING.most_modes and self._patience > 0:
             known = [*self.weighty, *self.doubtful]
             found = self.propagation.run(starts.pop(), known)
             if found not in known:
@@ -167,5 +164,5 @@ class _Survey:
         if not settled:
             self.weighty = rough
             return
-        self.weighty = [mode for mode in settled if mode.log_mass >= settled[0].log_mass - MARGIN]
+        self.weighty = [mode for mode in settled if mode.log_mass >= settled[0].log_mass - TUNING.mode_margin]
         self.doubtful = settled[len(self.weighty) :][:MOST_DOUBTFUL] + rough[:MOST_UNSETTLED]

@@ -10,16 +10,14 @@ from tallywalk.model.ordering import elimination_orders
 CLOSING_WORK = 5e7
 
 
-def joining_orders(model: Model, count: int, given: Array | None) -> dict[str, Array]:
-    """Distinct orders by name, or only the `given` one. The variables from `count` on stand for terms of Sums."""
-    if given is not None:
-        return {"the spec's": _with_auxiliaries(model, count, given)}
+def joining_orders(model: Model, count: int) -> dict[str, Array]:
+    """Distinct orders by name. The variables from `count` on stand for terms of Sums."""
     orders: dict[bytes, tuple[str, Array]] = {}
     for name, order in elimination_orders(model):
-        order = _with_auxiliaries(model, count, order[order < count][::-1])
+        order = with_auxiliaries(model, count, order[order < count][::-1])
         orders.setdefault(order.tobytes(), (name, order))
     if (closing := _closing_order(model, count)) is not None:
-        order = _with_auxiliaries(model, count, closing)
+        order = with_auxiliaries(model, count, closing)
         orders.setdefault(order.tobytes(), ("equation-closing", order))
     return dict(orders.values())
 
@@ -40,7 +38,7 @@ def _closing_order(model: Model, count: int) -> Array | None:
     return np.array(order)
 
 
-def _with_auxiliaries(model: Model, count: int, order: Array) -> Array:
+def with_auxiliaries(model: Model, count: int, order: Array) -> Array:
     """Each variable that stands for a term of a Sum joins as soon as that term's own variables have."""
     times = np.append(ranks_of(order), np.zeros(model.variable_count - count))
     if model.variable_count > count:

@@ -1,7 +1,7 @@
 """The Model: Z is exp(log_constant) times the sum, over all states, of the product of the factors."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,11 @@ class Model:
     def factor_count(self) -> int:
         return len(self.tables) + len(self.sums) + len(self.compiled)
 
+    @property
+    def is_free(self) -> bool:
+        """Whether no factor is on more than one variable."""
+        return not self.sums and not self.compiled and bool((self.tables.arities == 1).all())
+
     def log_weights(self, states: Array) -> Array:
         """ln gamma at each row of `states[particle, variable]`. This defines the Model; kernels must agree with it."""
         total = self.log_constant + self.tables.total(states).astype(np.float64)
@@ -53,6 +58,19 @@ class Model:
         for compiled in self.compiled:
             total += [compiled.log_weight(state) for state in states]
         return total
+
+    def given(self, variables: Sequence[int] | Array, values: Sequence[int] | Array) -> "Model":
+        """The same weights where each of `variables` has its value, and zero elsewhere."""
+        masks = (((v,), np.where(np.arange(self.sizes[v]) == a, 0.0, -np.inf)) for v, a in zip(variables, values))
+        return replace(self, tables=self.tables + Tables.of(masks))
+
+    def variable_names(self) -> list[str]:
+        names = [f"variable {number + 1}" for number in range(self.variable_count)]
+        for family in self.families:
+            for variable, index in zip(family.variables.tolist(), family.indices):
+                shown = ", ".join(map(str, index)) if isinstance(index, tuple) else index
+                names[variable] = family.name if index is None else f"{family.name}[{shown}]"
+        return names
 
     def describe(self, state: Array) -> dict[str, list[list[Any]]]:
         """A state in the user's names and values: [index, value] pairs for each family."""

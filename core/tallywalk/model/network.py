@@ -48,6 +48,11 @@ def tables_with_zeros(tables: Tables) -> Tables:
     return tables.select(np.diff(zeros_before[offsets])[tables.ids] > 0)
 
 
+def has_zeros(model: Model) -> bool:
+    """Whether any state might be invalid."""
+    return bool(model.sums or model.compiled or len(tables_with_zeros(model.tables)))
+
+
 def table_network(tables: Tables, variable_count: int) -> TableNetwork:
     """`tables` are those that hold a zero, on two or more variables."""
     entries, offsets = stored_entries(tables, np.float64)

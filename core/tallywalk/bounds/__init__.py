@@ -1,0 +1,1 @@
+"""The engines that prove bounds on ln Z."""

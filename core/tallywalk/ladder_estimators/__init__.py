@@ -1,1 +1,0 @@
-"""From a Ladder to an answer, ratio by ratio: pooled particles, `independent`, `naive` and curves."""

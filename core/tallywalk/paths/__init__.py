@@ -1,0 +1,1 @@
+"""Telescoping products. Each reduction gives a Candidate, and that a Path for any effort."""

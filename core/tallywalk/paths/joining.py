@@ -1,0 +1,135 @@
+"""The plan by which variables join: their tables with look-ahead, where each is stored, and what stays live."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallywalk.chains.kernels.join import START, Joining
+from tallywalk.chains.kernels.layout import (
+    EQUAL,
+    FIRST,
+    GATHER,
+    HARD,
+    INDICATOR,
+    KEY,
+    KIND,
+    OFFSET,
+    OWN,
+    OWNER,
+    ROW,
+    STOP,
+    Links,
+    Sites,
+)
+from tallywalk.chains.links import finite
+from tallywalk.chains.target import Target
+from tallywalk.lookahead.beliefs import Beliefs
+from tallywalk.lookahead.mini_buckets import Steps, dither
+from tallywalk.lookahead.sums import Terms, order_terms, tabulate
+from tallywalk.model.buckets import STEP, WIDTH, BucketTree
+from tallywalk.model.factors import Array, spans, starts_of
+from tallywalk.model.flat import ranks_of
+
+SUM_GRID = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class JoinPlan:
+    """The variable of step s is read until step `last_reads[s]`. Sum k is open between the steps `sum_spans[k]`."""
+
+    joining: Joining
+    order: Array
+    last_reads: Array
+    sum_spans: Array
+    terms: Terms
+    scope_variables: Array  # for each row of the tables' scopes
+    log_constant: float
+    work: float
+
+
+def plan_joining(
+    target: Target, plan: BucketTree, steps: Steps, beliefs: Beliefs, sum_power: float, kept: Array | None
+) -> JoinPlan:
+    """Only `kept` variables outlive their last reader. With None all do, each in the row of its own number.
+
+    The Sums' look-ahead is raised to the power `sum_power`. Where Sums overlap, each counts the same evidence again.
+    """
+    order, sizes, count = plan.order, target.model.sizes, len(plan.order)
+    positions, buckets = ranks_of(order), plan.buckets[::-1]
+    members = np.column_stack([order[buckets[:, STEP]], plan.parents[::-1, : buckets[:, WIDTH].max(initial=0)]])
+    inside = np.arange(members.shape[1]) <= buckets[:, WIDTH, None]
+    extents = np.where(inside, sizes[np.where(inside, members, 0)], 1)
+    variables, strides = members[inside], (np.cumprod(extents, axis=1) // extents)[inside]
+
+    last_reads = np.arange(count)
+    np.maximum.at(last_reads, positions[variables], np.repeat(buckets[:, STEP], buckets[:, WIDTH] + 1))
+    last_reads[slice(None) if kept is None else positions[kept]] = count
+    rows = order.copy() if kept is None else _reuse_rows(last_reads)
+    row_of = rows[positions]
+
+    links, scope_starts = np.zeros((len(buckets), KEY + 1), np.uint32), starts_of(buckets[:, WIDTH] + 1)
+    links[:, OWN], links[:, FIRST], links[:, STOP] = scope_starts[:-1], scope_starts[:-1], scope_starts[1:]
+    links[:, OFFSET], links[:, KIND] = steps.starts[:-1][::-1], steps.kinds[::-1]
+    starts = starts_of(np.bincount(buckets[:, STEP], minlength=count)).astype(np.uint32)
+    tables = Links(starts, links, np.stack([row_of[variables], strides], axis=1).astype(np.uint32), steps.entries)
+
+    terms = order_terms(target, positions, SUM_GRID)
+    term_links, windows, look_ahead = _sum_look_ahead(target, terms, beliefs, sum_power, order, row_of)
+    shifts = dither(count) / 3
+    unary = finite(steps.unary[spans(target.factors.sites.offsets[order], sizes[order])] - shifts.repeat(sizes[order]))
+    joining = Joining(Sites(starts_of(sizes[order]), unary, tables, term_links), rows, windows, look_ahead)
+    log_start = look_ahead[terms.first_points].astype(float)
+    log_constant = steps.log_constant + shifts.sum() + (log_start.sum() if (log_start > HARD).all() else -np.inf)
+    term_steps = np.append(positions[terms.variables], count)
+    sum_spans = np.stack([term_steps[terms.starts[:-1]], term_steps[terms.starts[1:] - 1]], axis=1)
+    return JoinPlan(joining, order, last_reads, sum_spans, terms, variables, float(log_constant), _work(joining))
+
+
+def _reuse_rows(last_reads: Array) -> Array:
+    """A row for each step's variable, taking over those no longer read. This keeps x within the cache."""
+    by_end, ends = np.argsort(last_reads, kind="stable").tolist(), last_reads.tolist()
+    rows: list[int] = []
+    ended = 0
+    for step in range(len(ends)):
+        reused = ends[by_end[ended]] < step
+        rows.append(rows[by_end[ended]] if reused else step - ended)
+        ended += reused
+    return np.array(rows, np.int64)
+
+
+def _sum_look_ahead(
+    target: Target, terms: Terms, beliefs: Beliefs, sum_power: float, order: Array, row_of: Array
+) -> tuple[Links, Array, Array]:
+    """The terms by step, the windows before and after each, and the look-ahead that those index."""
+    by_variable, places = target.factors.sites.terms, ranks_of(terms.numbers)
+    counts = np.diff(by_variable.starts).astype(np.int64)[order]
+    rows, scopes = (
+        by_variable.rows[spans(by_variable.starts[order].astype(np.int64), counts)],
+        by_variable.scopes.copy(),
+    )
+    scopes[:, ROW] = row_of[scopes[:, ROW]]
+    look_ahead, class_counts = np.zeros(terms.points), np.diff(terms.class_starts)
+    if len(terms.starts) > 1:
+        log_laws = beliefs.log_term_laws[spans(starts_of(class_counts[places])[terms.numbers], class_counts)]
+        tabulate(terms, 0, len(terms.starts) - 1, log_laws, look_ahead)
+        powers = np.full(len(terms.windows), sum_power)
+        powers[terms.starts[1:] + np.arange(len(terms.starts) - 1)] = 1  # a Sum's last window is its own weight
+        lengths = np.diff(terms.windows[:, START], append=len(look_ahead))
+        np.multiply(look_ahead, np.repeat(powers, lengths), out=look_ahead, where=look_ahead > -np.inf)
+    windows = terms.windows[(places[rows[:, OWN]] + rows[:, OWNER])[:, None] + [0, 1]]
+    return Links(starts_of(counts).astype(np.uint32), rows, scopes, by_variable.entries), windows, finite(look_ahead)
+
+
+def _work(joining: Joining) -> float:
+    sites = joining.sites
+    sizes, links, terms = np.diff(sites.offsets), sites.tables.rows, sites.terms.rows
+    link_sizes, term_sizes = (np.repeat(sizes, np.diff(some.starts)) for some in (sites.tables, sites.terms))
+    gathers = 0.1 * (links[:, STOP] - links[:, FIRST]) + 0.45 * link_sizes
+    table_work = np.where(links[:, KIND] == GATHER, gathers, 0.1 * link_sizes).sum()
+    term_work = np.where(terms[:, KIND] == INDICATOR, 0.7, 2 + 1.2 * term_sizes).sum()
+    draws = (
+        0.12
+        if len(links) and not len(terms) and (links[:, KIND] == EQUAL).all() and sites.tables.entries[0] <= HARD
+        else 0.5
+    )
+    return float((1.3 + draws * sizes).sum() + table_work + term_work)

@@ -1,0 +1,152 @@
+"""Separate modes, each reached by joining variables with its own look-ahead.
+
+With a product law Q_j for each mode, the shares Q_j(x) / sum_k Q_k(x) add up to 1 at every state. So Z is the sum of
+the Z_j that weigh each state by its share, and the branch for mode j need only cover the states that are its own.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from tallywalk.chains.kernels.lanes import LANES
+from tallywalk.lookahead.modes import FixedPoints
+from tallywalk.model.factors import Array
+from tallywalk.paths.add_variables import AddVariables
+from tallywalk.paths.candidate import Candidate
+from tallywalk.paths.join import join_path
+from tallywalk.paths.path import Path, Segment, Walk
+from tallywalk.result import Check
+from tallywalk.tuning import TUNING
+
+VISITORS = 32
+DEFENCE = 0.05  # the share of tiles spread more evenly than the pilot suggests
+
+
+@dataclass(frozen=True, eq=False)
+class Markers:
+    """The rows that tell modes apart, and their log laws as [mode, marker, value]."""
+
+    rows: Array
+    log_laws: Array
+
+    @staticmethod
+    def of(found: FixedPoints, path: Path) -> "Markers":
+        row_of = path.segments[-1].row_of
+        return Markers(found.markers if row_of is None else row_of[found.markers], found.log_marker_laws)
+
+    def log_shares(self, values: Array) -> Array:
+        """[mode, particle], from the particles' values in `rows`."""
+        places = values + np.arange(len(self.rows)) * self.log_laws.shape[2]
+        scores = np.array([log_law.take(places).sum(axis=1) for log_law in self.log_laws])
+        return scores - np.logaddexp.reduce(scores)
+
+
+@dataclass(frozen=True, eq=False)
+class Share:
+    """Weigh by one mode's share."""
+
+    mode: int
+    markers: Markers
+
+    def run(self, walk: Walk) -> None:
+        population = walk.population
+        population.add_log_weights(self.markers.log_shares(population.states(self.markers.rows))[self.mode])
+        population.resample(limit=math.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class Visits:
+    """From a few particles drawn by weight, read the shares as [replica, mode]."""
+
+    markers: Markers
+
+    def run(self, walk: Walk) -> None:
+        population = walk.population
+        values = population.pick(np.full(population.replicas, VISITORS), self.markers.rows, population.rng)
+        values = np.minimum(values, self.markers.log_laws.shape[2] - 1)  # a dead replica may hold anything
+        shares = np.exp(self.markers.log_shares(values)).reshape(-1, population.replicas, VISITORS)
+        walk.read("visits", shares.mean(axis=2).T)
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """Deal each replica's tiles among the branches, in proportion to `chances` on average. One stage."""
+
+    branches: tuple[Path, ...]
+    chances: Array
+    log_base: float
+    keep_states: bool
+
+    def run(self, walk: Walk) -> None:
+        population = walk.population
+        log_weights, states = [], []
+        for _ in range(population.replicas):
+            edges = np.floor(np.cumsum(self.chances[:-1]) * population.tiles + population.rng.random())
+            counts = np.diff(np.minimum(edges, population.tiles), prepend=0, append=population.tiles)
+            for branch, chance, tiles in zip(self.branches, self.chances, counts):
+                if tiles:
+                    segment = branch.segments[0].with_tiles(tiles)
+                    done = segment.walk(population.rng, population.clock, population.device).population
+                    log_weights.append(done.log_weights()[0] + branch.log_base - self.log_base - math.log(chance))
+                    states += [done.states()] if self.keep_states else []
+                    population.steps += done.steps
+        if self.keep_states:
+            population.load(np.concatenate(states))
+        population.add_log_weights(np.concatenate(log_weights))
+        population.resample(limit=math.inf)
+        walk.end_stage()
+
+
+@dataclass(eq=False)
+class Mixture(Candidate):
+    guided: AddVariables
+    reduction, follows_beliefs = "add_variables", True
+
+    def __post_init__(self) -> None:
+        self.modes, self.log_masses = self.part.fixed_points.modes, np.zeros(0)  # each one's part of ln Z, by a tile
+        # A list that is known to lack modes gives an estimate that is too low: a rival, but never the answer.
+        self.may_answer = self.part.fixed_points.complete
+
+    @property
+    def detail(self) -> str:
+        return f"a branch for each of {len(self.modes)} modes; {self.guided.detail}"
+
+    @property
+    def first_work(self) -> tuple[float, float]:
+        setup, replica = self.guided.first_work
+        return len(self.modes) * (setup + replica), replica
+
+    @property
+    def bounds(self) -> tuple[Check, ...]:
+        return self.guided.bounds
+
+    @cached_property
+    def _smallest(self) -> Path:
+        part, query, rng = self.part, self.query, self.part.generator("mixture")
+        joins = (join_path(part, query, self.guided.plan(beliefs)) for beliefs in self.modes)
+        branches = [path.then(Share(k, Markers.of(part.fixed_points, path))) for k, path in enumerate(joins)]
+        segments = [branch.segments[0] for branch in branches]
+        ratios = [segment.walk(rng, part.clock, query.device).population.log_z()[0] for segment in segments]
+        self.log_masses = np.array([branch.log_base for branch in branches]) + ratios
+        log_base = float(np.nan_to_num(self.log_masses.max(), neginf=0.0))
+        masses = np.exp(self.log_masses - log_base) + 1e-12
+        chances = (1 - DEFENCE) * masses / masses.sum() + DEFENCE * masses**0.5 / (masses**0.5).sum()
+        work = max(segment.work for segment in segments) + 4.0 * part.fixed_points.log_marker_laws[..., 0].size
+        shape = max((segment.shape for segment in segments), key=lambda shape: shape.rows)
+        branch = Branch(tuple(branches), chances, log_base, query.reads_states)
+        segment = Segment((branch,), 1, shape, 1, work + 3e5 / LANES, 0)
+        return Path(log_base, (segment,), ["the heaviest mode", f"{len(self.modes)} modes"], branches[0].chain)
+
+    def path(self, effort: float) -> Path:
+        return self._smallest.with_tiles(effort)
+
+    def main_path(self, effort: float) -> Path:
+        """With few tiles in all, the light branches may never be dealt one, and the interval is then too narrow."""
+        affordable = TUNING.head_start // self._smallest.work(self.query.device)
+        return super().main_path(max(effort, min(affordable, TUNING.roomy_tiles / 2)))
+
+    def neighbours(self) -> list[Candidate]:
+        larger = self.guided.enlarged(TUNING.most_entries / len(self.modes))
+        return [replace(self, guided=larger)] if larger else []

@@ -1,0 +1,1 @@
+"""The engines that estimate Z by sampling, with an empirical interval."""

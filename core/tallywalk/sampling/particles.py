@@ -1,0 +1,100 @@
+"""The `particles` engine: race the candidates, replicate the winner until its interval is narrow, and challenge it.
+
+The interval is looked at only after 32, 64, 128, ... replicas. Pilot runs never enter it.
+"""
+
+import math
+from collections.abc import Callable, Generator
+from dataclasses import replace
+
+from tallywalk.contract.extension import Engine
+from tallywalk.errors import Inconclusive
+from tallywalk.paths.burn_in import remembered_stage
+from tallywalk.paths.candidate import Candidate
+from tallywalk.paths.choices import candidates
+from tallywalk.paths.descent import Descents
+from tallywalk.paths.replicas import Replicas
+from tallywalk.sampling.blind_spots import misses_a_mode, require_no_neglected_value, watching_modes
+from tallywalk.sampling.draws import watching_likeness, with_draws
+from tallywalk.sampling.pilot import Pilot
+from tallywalk.sampling.race import Race
+from tallywalk.sampling.rivals import Rivals, require_precision
+from tallywalk.solver.evidence import Evidence, Turns
+from tallywalk.solver.part import Part
+from tallywalk.solver.query import Query
+from tallywalk.tuning import TUNING
+
+BETHE = "Bethe's approximation, by belief propagation"
+
+
+def start(part: Part, query: Query) -> Turns:
+    require_precision(part, query)
+    part.clock.report("preparing")
+    if query.reduction in ("auto", "add_variables") and not part.model.compiled:
+        log_z, work = part.propagation.central.log_mass, part.propagation.work
+        query.budget.record(work)
+        yield Evidence(log_z=log_z if log_z > -math.inf else None, basis=BETHE, forecast=TUNING.quiet_starts * work)
+    finish = with_draws if query.samples else lambda replicas, estimate: estimate
+    yield from estimate_by(part, query, candidates(part, query), finish)
+
+
+engine = Engine(start, "empirical", ("z", "samples", "observables"), "particles")
+
+
+def estimate_by(
+    part: Part,
+    query: Query,
+    field: tuple[list[Candidate], list[Candidate]],
+    finish: Callable[[Replicas, Evidence], Evidence],
+) -> Turns:
+    """`finish` adds to an answer whatever else is read from its replicas."""
+    race, doubt = Race(query, *field), "no path became reliable within the limit on memory"
+    rivals = Rivals(part, query, race.pilots)
+    while leader := (yield from race.run()):
+        if (replicas := (yield from _main_run(race, leader))) is None:
+            continue
+        estimate = replicas.evidence(leader.candidate.reduction, leader.candidate.name)
+        answer = yield from rivals.challenge(estimate, replicas.path.forward, leader)
+        if misses_a_mode(replicas, rivals.pilots):
+            doubt = "its particles never visited a mode that has weight"
+        else:
+            require_no_neglected_value(leader.candidate, replicas.summary.log_mean)
+            yield finish(replicas, answer)
+        leader.refute()
+    raise Inconclusive(race.evidence().doubt or doubt)
+
+
+def _main_run(race: Race, pilot: Pilot) -> Generator[Evidence, None, Replicas | None]:
+    """Replicas with a narrow interval. None if they show that the pilot was wrong about its candidate."""
+    candidate, effort = pilot.candidate, _effort(race, pilot)
+    replicas = pilot.fresh(watching_likeness(candidate, watching_modes(candidate, candidate.main_path(effort))))
+    so_far, allowed, needed = (
+        replace(race.evidence(pilot), plan=replicas.path.labels),
+        math.log1p(candidate.query.epsilon),
+        0.0,
+    )
+    while True:
+        more = max(TUNING.first_look, replicas.count)
+        yield replace(so_far, forecast=more * replicas.work)
+        replicas.extend(more, f"counting by {candidate.reduction}", needed)
+        if isinstance(candidate, Descents) and (label := remembered_stage(replicas)):
+            if (patience := 2 * candidate.patience) > TUNING.growth**2:
+                raise Inconclusive(f"the chain does not mix: at '{label}' its samples still depend on their start")
+            candidate.patience = patience
+            return None
+        if not (so_far := replicas.evidence(candidate.reduction, candidate.name)).interval:
+            pilot.adopt(effort, replicas)
+            return None
+        if (excess := float(replicas.half_widths(candidate.query.delta)[-1]) / allowed) <= 1:
+            return replicas
+        needed = 2 ** math.ceil(math.log2(replicas.count * excess**2))
+
+
+def _effort(race: Race, pilot: Pilot) -> float:
+    """Enough that the interval closes between the first two looks, unless that is more than a replica needs."""
+    unit_variance = pilot.variance * pilot.effort
+    enough = race.replicas_per_variance * unit_variance / (1.5 * TUNING.first_look)
+    effort = max(pilot.effort, min(enough, max(TUNING.roomy_tiles, unit_variance / TUNING.calm_variance)))
+    while not pilot.candidate.path(effort).fits:
+        effort = max(pilot.effort, effort / 1.3)
+    return effort

@@ -1,0 +1,1 @@
+"""One solver for every command: it splits a model into parts, gives engines turns, and weighs their evidence."""

@@ -1,0 +1,117 @@
+"""A Part is a model that engines work on, with what they share of it. `Split` makes the parts of a whole model."""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+
+from tallywalk.budget import Budget, Outcome
+from tallywalk.chains.target import Target
+from tallywalk.clock import Clock
+from tallywalk.lookahead.beliefs import Propagation
+from tallywalk.lookahead.modes import FixedPoints, find_fixed_points
+from tallywalk.lookahead.orders import joining_orders
+from tallywalk.model import Model
+from tallywalk.model.buckets import BucketTree, bucket_tree
+from tallywalk.model.components import components, contents
+from tallywalk.model.factors import Array
+from tallywalk.model.restriction import EMPTY, restrict
+from tallywalk.model.simplify import lift_terms, possible_literals, prune
+
+SMALL_PART = 256  # states; such parts are counted together, which saves handling each
+
+
+def generator(seed: int, *purpose: Hashable) -> np.random.Generator:
+    """An independent stream for each purpose, so that no result depends on the order in which things run."""
+    key = [part if isinstance(part, int) else crc32(str(part).encode()) for part in purpose]
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """All but `model` is worked out when it is first needed. Each of `copies` lists variables of the whole model."""
+
+    model: Model
+    seed: int
+    clock: Clock
+    copies: list[Array] = field(default_factory=list)
+    _kept: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    def generator(self, *purpose: Hashable) -> np.random.Generator:
+        return generator(self.seed, *purpose)
+
+    def kept(self, method: Callable[[Model, Budget], Outcome]) -> Callable[[Budget], Outcome]:
+        """`method` on this model, paid for by the first engine that can afford it."""
+        return lambda budget: self._kept.get(method) or self._kept.setdefault(method, method(self.model, budget))
+
+    @cached_property
+    def rounding(self) -> float:
+        """An allowance, in ln Z, for float32 arithmetic in the kernels: errors that repeat, and errors that cancel."""
+        sizes = self.model.sizes
+        return 1.5e-8 * float((sizes + 1).sum()) + 2e-6 * math.sqrt(1 + len(sizes) + self.model.factor_count)
+
+    @cached_property
+    def target(self) -> Target:
+        return Target(self.model)
+
+    @cached_property
+    def lifted(self) -> Target:
+        """The model as look-ahead needs it: pruned, and with a variable appended for each wide term of a Sum."""
+        model = prune(lift_terms(self.model))
+        return self.target if model is self.model else Target(model)
+
+    @property
+    def sums_overlap(self) -> bool:
+        return bool(np.diff(self.lifted.factors.sites.terms.starts).max(initial=0) > 1)
+
+    @cached_property
+    def orders(self) -> dict[str, Array]:
+        return joining_orders(self.lifted.model, self.model.variable_count)
+
+    def tree(self, order: Array, i_bound: int) -> BucketTree:
+        if (key := (id(order), i_bound)) not in self._kept:  # the tree keeps the order alive, so its id stays its own
+            model = self.lifted.model
+            self._kept[key] = bucket_tree(model.sizes, model.tables.starts, model.tables.variables, order, i_bound)
+        return self._kept[key]
+
+    @cached_property
+    def propagation(self) -> Propagation:
+        return Propagation(self.lifted, self.clock)
+
+    @cached_property
+    def fixed_points(self) -> FixedPoints:
+        return find_fixed_points(self.propagation, self.generator("modes"))
+
+
+class Split:
+    """Z is the product over `parts` and their copies. With `whole`, the one part keeps the model's own variables."""
+
+    def __init__(self, model: Model, seed: int, clock: Clock, whole: bool) -> None:
+        self.model, self.restricted = model, None
+        pieces = [(np.arange(model.variable_count), model)]
+        if whole:
+            pieces = pieces if possible_literals(model) is not None else [(np.arange(1), EMPTY.model)]
+        else:
+            restricted = restrict(model, clock, thorough=False)
+            found = components(restricted.model, SMALL_PART)
+            if len(found) != 2 or not np.array_equal(found[0][1].sizes, model.sizes):  # the other is the constants'
+                self.restricted, pieces = restricted, found
+        alike: dict[Hashable, Part] = {}
+        for number, (variables, piece) in enumerate(pieces):
+            clock.check()
+            own_seed = int(generator(seed, "part", number).integers(2**62)) if number else seed
+            key = contents(piece) if len(pieces) > 2 else number
+            alike.setdefault(key, Part(piece, own_seed, clock)).copies.append(variables)
+        self.parts = list(alike.values())
+
+    def states(self, count: int, drawn: list[Array]) -> Array:
+        """`count` states of the whole model, from that many for each copy of each part."""
+        states = np.zeros((count, self.model.variable_count + 1), np.uint16)
+        for part, own in zip(self.parts, drawn):
+            for variables, some in zip(part.copies, np.split(own, len(part.copies))):
+                states[:, variables] = some
+        return self.restricted.old_states(states[:, :-1]) if self.restricted else states[:, :-1]

@@ -1,0 +1,76 @@
+"""What is asked of the solver, how well, by which methods, and with what to work on."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from tallywalk.budget import Budget
+from tallywalk.chains.device import CPU, Device
+from tallywalk.compiler.spec import Spec
+from tallywalk.contract.extension import Engine
+from tallywalk.model import Proposal
+from tallywalk.model.factors import Array
+from tallywalk.options import DELTA, EPSILON
+from tallywalk.result import Guarantee
+from tallywalk.solver.runner import Runner
+
+Observables = Mapping[str, Callable[[Array], Array]]  # each maps states[particle, variable] to a number for each
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """An engine's copy has its part's share of the accuracy, and a `budget` of its own to charge work to."""
+
+    engines: Mapping[str, Engine]
+    budget: Budget
+    runner: Runner
+    seed: int = 0
+    device: Device = CPU
+
+    epsilon: float = EPSILON
+    delta: float = DELTA
+    tv: float = 1e-6  # of each certified sample
+    guarantee: Guarantee = "empirical"  # the weakest that will do
+
+    samples: int = 0  # asked for in place of Z
+    observables: Observables = field(default_factory=dict)
+    curve: str | None = None
+
+    spec: Spec | None = None  # for the options of the methods that it names
+    reduction: str = "auto"
+    estimator: str | None = None
+    proposal: Proposal = field(default_factory=Proposal)
+    initial: Array | None = None
+    variable_order: Array | None = None
+    factor_order: Array | None = None
+
+    @property
+    def questions(self) -> set[str]:
+        asked = {"z": not self.samples, "samples": self.samples, "observables": self.observables, "curve": self.curve}
+        return {question for question, wanted in asked.items() if wanted}
+
+    @property
+    def names_chain(self) -> bool:
+        return any((self.proposal.chain, self.proposal.moves, self.proposal.scan, self.proposal.lazy))
+
+    @property
+    def names_method(self) -> bool:
+        """Whether the user asked for a particular way of sampling, which must then be what answers."""
+        named = self.reduction != "auto" or self.estimator is not None or self.names_chain or self.device.name != "cpu"
+        return named and not self.samples  # a spec's methods are for counting
+
+    @property
+    def reads_states(self) -> bool:
+        """Whether a path must end with whole states, and not just with weights."""
+        return bool(self.samples or self.observables)
+
+    def narrowed(self, questions: Collection[str]) -> "Query":
+        unasked: dict = {"samples": 0, "observables": {}, "curve": None}
+        return replace(self, **{name: value for name, value in unasked.items() if name not in questions})
+
+    def unconstrained(self, reduction: str) -> "Query":
+        """Z alone by that reduction, with every other choice left to the compiler."""
+        free = replace(self, reduction=reduction, estimator=None, proposal=Proposal(), initial=None)
+        return replace(free, variable_order=None, factor_order=None).narrowed(())
+
+    def options_of(self, estimator: str) -> Mapping[str, int]:
+        return self.spec.estimator.options if self.spec and self.spec.estimator.kind == estimator else {}

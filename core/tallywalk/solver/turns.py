@@ -1,0 +1,198 @@
+"""The solver: whose turn it is, and which answers stand. Work is counted, so the clock only ever ends a run."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from tallywalk.budget import WORK_PER_SECOND, Budget, TooCostly
+from tallywalk.clock import Stopped
+from tallywalk.contract.extension import Engine
+from tallywalk.errors import Inconclusive
+from tallywalk.model import Model, Proposal
+from tallywalk.result import Check
+from tallywalk.solver.evidence import Evidence
+from tallywalk.solver.part import Part, Split
+from tallywalk.solver.query import Query
+from tallywalk.tuning import TUNING
+from tallywalk.wording import duration
+
+TURN_WORK = 2e4  # the least that a turn is charged
+
+
+class Run:
+    """One engine at work on one part. It `answers` those of the questions that it may, and otherwise only checks."""
+
+    def __init__(self, name: str, engine: Engine, query: Query, part: Part) -> None:
+        self.name, self.engine, self.budget = name, engine, Budget(math.inf, part.clock)
+        self.answers = query.questions.intersection(engine.answers) if _may_answer(engine, query, part) else set()
+        self.turns: Iterator[Evidence] | None = None
+        self.latest = self.estimate = Evidence()  # the second is the latest to have a `log_z`
+        self.bounds: tuple[Check, ...] = ()  # the latest that it gave
+        self.ended, self.reason = False, ""
+
+    @property
+    def seeks_state(self) -> bool:
+        return self.engine.guarantee is None and self.latest.decisive
+
+    @property
+    def due(self) -> tuple[int, float]:
+        """Its place in the queue. Cheap exact work goes first, and then whoever is furthest behind its share."""
+        spent, forecast = self.budget.spent, self.latest.forecast
+        decides = self.latest.decisive and bool(self.answers)
+        if self.engine.guarantee == "exact":
+            is_cheap = forecast <= TUNING.cheap_work if decides else max(spent, forecast) <= TUNING.head_start
+            if is_cheap or self.latest.guarantee:
+                return 0, forecast
+        elif self.answers:
+            return 1, spent + forecast
+        return 1, (spent + forecast) / (TUNING.known_share if decides or self.seeks_state else TUNING.spare_share)
+
+
+def _may_answer(engine: Engine, query: Query, part: Part) -> bool:
+    """A named method narrows who may answer."""
+    if engine.guarantee == "exact":
+        return not query.names_method or not part.model.variable_count
+    named = engine.estimator == (query.estimator or "particles") and ("curve" in engine.answers) == bool(query.curve)
+    return engine.guarantee == query.guarantee and (named or (engine.estimator is None and not query.names_method))
+
+
+class Task:
+    """What is known of one part: the tightest bound from each source, and the answer to each question."""
+
+    def __init__(self, part: Part, query: Query) -> None:
+        self.part, self.questions = part, query.questions
+        runs = (Run(name, engine, query, part) for name, engine in query.engines.items())
+        self.runs = [run for run in runs if run.answers or run.engine.checks]
+        self.bounds: dict[tuple[str, str], Check] = {}
+        self.answers: dict[str, Evidence] = {}
+        self.refutation: Check | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.part.copies) * max(1, self.part.model.variable_count)
+
+    @property
+    def open_questions(self) -> set[str]:
+        return self.questions.difference(self.answers)
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether a question is left that no run can answer."""
+        return bool(self.open_questions.difference(*(run.answers for run in self.runs if not run.ended)))
+
+    @property
+    def is_empty(self) -> bool:
+        return self.log_bounds()[1] == -math.inf
+
+    def log_bounds(self, risky: bool = False) -> tuple[float, float]:
+        bounds = [bound for bound in self.bounds.values() if risky or not bound.risk]
+        low = max((bound.log_bound for bound in bounds if bound.side == "lower"), default=-math.inf)
+        return low, min((bound.log_bound for bound in bounds if bound.side == "upper"), default=math.inf)
+
+    def has_use_for(self, run: Run, stuck: bool) -> bool:
+        """Where the solver is `stuck`, all that is left to find is a first bound, or a proof that Z = 0."""
+        if not self.open_questions or ("z" in self.answers and not run.answers - {"z"}):
+            return False
+        if self.log_bounds()[0] > -math.inf:
+            return not run.seeks_state and not (stuck and (run.turns or run.answers))
+        return not stuck or run.engine.checks
+
+    def note(self, run: Run, evidence: Evidence) -> None:
+        run.latest, bounds = evidence, evidence.bounds
+        if evidence.log_z is not None:
+            run.estimate = evidence
+            if evidence.guarantee == "exact":
+                bounds = Check(run.name, "lower", evidence.log_z), Check(run.name, "upper", evidence.log_z)
+        run.bounds = bounds or run.bounds
+        for bound in bounds:
+            known, tightest = self.bounds.get((bound.name, bound.side), bound), max if bound.side == "lower" else min
+            self.bounds[bound.name, bound.side] = tightest(bound, known, key=lambda each: each.log_bound)
+        if self.is_empty:
+            zero = Evidence("exact", -math.inf, basis="a proof that no state is valid", digits=0)
+            self.answers = dict.fromkeys(("z", *self.questions), zero)
+
+    def judge(self, run: Run) -> None:
+        """An answer stands unless a bound lies beyond its interval."""
+        low, high = run.latest.interval or (-math.inf, math.inf)
+        for bound in self.bounds.values():
+            if (bound.log_bound > high) if bound.side == "lower" else (bound.log_bound < low):
+                self.refutation, run.estimate = replace(bound, passed=False), Evidence()
+                return
+        self.answers, run.ended = dict.fromkeys(run.answers, run.latest) | self.answers, True
+
+
+class Solver:
+    """`query.budget` is for all the runs together. `stopped` says why the clock ended them, if it did."""
+
+    def __init__(self, model: Model, query: Query) -> None:
+        query = query if model.variable_count else query.narrowed(["samples"])  # there is nothing to observe
+        self.query, self.clock, self.stopped = query, query.budget.clock, ""
+        self.split = Split(model, query.seed, self.clock, whole=query.names_method or bool(query.observables))
+        self.tasks = [Task(part, query) for part in self.split.parts]
+
+    def solve(self) -> "Solver":
+        for _ in self.turns():
+            pass
+        return self
+
+    def turns(self) -> Iterator[Run]:
+        """Each run as it has had a turn, until every question is answered or nothing more can be."""
+        pairs = ((task, run) for task in self.tasks for run in task.runs)
+        queue = sorted((run.due, number, task, run) for number, (task, run) in enumerate(pairs))
+        stuck = any(task.is_stuck for task in self.tasks)
+        try:
+            while queue and self.query.budget.left > 0:
+                _, number, task, run = heapq.heappop(queue)
+                if not task.has_use_for(run, stuck):
+                    continue
+                if run.latest.guarantee:  # every other run has now had its share
+                    task.judge(run)
+                if not run.ended:
+                    self._take_turn(task, run)
+                if task.is_empty:
+                    return
+                stuck = stuck or task.is_stuck
+                if not run.ended:
+                    heapq.heappush(queue, (run.due, number, task, run))
+                yield run
+        except (Stopped, KeyboardInterrupt) as stop:
+            self.stopped = self.clock.halt(stop)
+
+    def _take_turn(self, task: Task, run: Run) -> None:
+        cores = 1 if run.engine.checks else self.query.runner.jobs
+        reach = TUNING.hopeless * WORK_PER_SECOND * self.clock.time_limit * cores
+        budget, forecast = run.budget, run.latest.forecast
+        budget.left, spent, steps = min(self.query.budget.left, reach), budget.spent, budget.steps
+        run.turns = run.turns or iter(run.engine.start(task.part, self._query_for(task, run)))
+        self.clock.check()
+        try:
+            if run.latest.decisive and run.answers and forecast > budget.left:
+                raise Inconclusive(f"{run.name} would take {duration(forecast)} of one core, far past the time limit")
+            task.note(run, next(run.turns))
+        except (StopIteration, Inconclusive, TooCostly) as end:
+            run.ended, run.reason = True, str(end)
+        finally:
+            self.query.budget.steps += budget.steps - steps
+        if budget.spent == spent:  # an engine that keeps no account is charged its forecast
+            budget.spent += TURN_WORK + forecast * (not run.ended)
+        self.query.budget.record(budget.spent - spent)
+
+    def _query_for(self, task: Task, run: Run) -> Query:
+        """Parts share the accuracy by size. Empirical errors add in squares, and those of copies are all the same."""
+        query, copies = self.query, len(task.part.copies)
+        own = replace(query, budget=run.budget, samples=query.samples * copies).narrowed(run.answers)
+        if task.part.model is not self.split.model:  # the spec's moves are on the spec's variables
+            own = replace(own, proposal=Proposal(), initial=None)
+        if run.engine.guarantee in (None, "exact"):
+            return own
+        share = task.size / self._sampled_size
+        power, risk = (math.sqrt(share), 1) if query.guarantee == "empirical" else (share, share)
+        epsilon = query.epsilon if power == copies else math.expm1(math.log1p(query.epsilon) * power / copies)
+        return replace(own, epsilon=epsilon, delta=query.delta * risk, tv=query.tv * share / copies)
+
+    @cached_property
+    def _sampled_size(self) -> int:
+        """First read when sampling begins, and so after the cheap exact counts."""
+        return sum(task.size for task in self.tasks if task.open_questions)
