@@ -44,7 +44,10 @@ def coverage(runs_each: int) -> bool:
         log_z, began = problem.exact().log_z, time.process_time()
         assert log_z is not None
         seeds = range(number * runs_each, (number + 1) * runs_each)
-        results = [problem.count(certify=True, epsilon=EPSILON, delta=DELTA, seed=seed, jobs=1) for seed in seeds]
+        results = [
+            problem.count(certify=True, no_exact=True, epsilon=EPSILON, delta=DELTA, seed=seed, jobs=1)
+            for seed in seeds
+        ]
         answers = [result for result in results if result.guarantee == "certified"]
         wrong = sum(abs(math.expm1(answer.log_z - log_z)) > EPSILON for answer in answers)
         outside = sum(not answer.log_z_low <= log_z <= answer.log_z_high for answer in answers)
@@ -59,7 +62,7 @@ def coverage(runs_each: int) -> bool:
 def large_colouring() -> bool:
     began, wall = time.process_time(), time.perf_counter()
     problem = tallywalk.problem("colorings", graph="random_regular_graph(4, 1000, seed=1)", q=9)
-    result = problem.count(certify=True, epsilon=EPSILON, delta=DELTA, seed=1, jobs=1)
+    result = problem.count(certify=True, no_exact=True, epsilon=EPSILON, delta=DELTA, seed=1, jobs=1)
     print(
         f"9-colourings of a 4-regular graph on 1000 vertices: {result.z} ({result.guarantee or result.reason}) in "
         f"{time.process_time() - began:.2f} s of CPU, {time.perf_counter() - wall:.2f} s by the clock."

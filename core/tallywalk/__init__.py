@@ -13,26 +13,11 @@ if TYPE_CHECKING:
     from tallywalk.model import Model, Sum, Tables
     from tallywalk.result import Check, Result
     from tallywalk.solver.evidence import Evidence
+    from tallywalk.solver.part import Part
+    from tallywalk.solver.query import Query
 
 # Imported on first use, so that `--help` does not wait for NumPy and Numba.
-_HOMES = {
-    "api": ("Problem", "load", "problem"),
-    "contract.extension": (
-        "UNSET",
-        "Engine",
-        "Factor",
-        "KernelData",
-        "Maybe",
-        "Move",
-        "Reduction",
-        "Unknown",
-        "uniform",
-    ),
-    "contract.hookspecs": ("hookimpl",),
-    "model": ("Model", "Sum", "Tables"),
-    "result": ("Check", "Result"),
-    "solver.evidence": ("Evidence",),
-}
+_HOMES = ("contract.hookspecs", "contract.extension", "result", "model", "solver.evidence", "api", "solver.part")
 
 __all__ = [
     "UNSET",
@@ -45,8 +30,10 @@ __all__ = [
     "Maybe",
     "Model",
     "Move",
+    "Part",
     "Place",
     "Problem",
+    "Query",
     "Reduction",
     "Result",
     "SpecError",
@@ -62,7 +49,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"tallywalk.{module}"), name)
+    for home in _HOMES if name in __all__ else ():
+        if hasattr(module := import_module(f"tallywalk.{home}"), name):
+            return getattr(module, name)
     raise AttributeError(f"module 'tallywalk' has no attribute {name!r}")

@@ -3,6 +3,7 @@ import math
 import numpy as np
 from scipy.stats import binom
 
+from tallywalk.paths.observables import averages
 from tallywalk.solver.statistics import lower_confidence_bound, summarise
 
 
@@ -18,3 +19,10 @@ def test_the_betting_bound_holds_for_heavy_tails_and_closes_in_for_light_ones():
     assert sum(bound > 0 for bound in bounds) <= binom.isf(1e-6, runs, alpha)
     assert -0.02 < lower_confidence_bound(rng.normal(-0.005, 0.1, 1000), 0.001) < 0
     assert lower_confidence_bound(np.full(5, -np.inf), alpha) == -np.inf
+
+
+def test_an_observables_interval_misses_no_more_often_than_delta():
+    """At half the width it would miss about a quarter of the time."""
+    rng, runs = np.random.default_rng(1), 1000
+    found = [averages(["x"], rng.normal(0, 0.3, 32), rng.normal(size=(32, 1, 2)), 0.05)["x"] for _ in range(runs)]
+    assert sum(not each.low <= 0 <= each.high for each in found) <= binom.isf(1e-6, runs, 0.05)

@@ -108,6 +108,21 @@ def test_a_phase_that_belief_propagation_loses_is_noticed():
     require_no_neglected_value(guided, one_phase + 10)
 
 
+def test_an_answer_is_probed_for_such_a_phase(monkeypatch):
+    def lost(candidate, log_z):
+        raise tallywalk.Inconclusive("a lost phase")
+
+    monkeypatch.setattr(particles, "require_no_neglected_value", lost)
+    assert "a lost phase" in two_sides()[0].count(seed=1, no_exact=True).reason
+
+
+@pytest.mark.parametrize(("reduction", "rival"), [("anneal", "add_variables"), ("add_variables", "anneal")])
+def test_another_reduction_gives_a_second_opinion(reduction, rival):
+    problem = tallywalk.problem("knapsack", weights=list(range(1, 30)), capacity=150)
+    checks = problem.count(seed=1, reduction=reduction, epsilon=0.2).checks
+    assert any(check.name.startswith(rival) and check.risk for check in checks)
+
+
 def test_a_named_reduction_that_misses_a_mode_is_refuted_and_not_replaced(monkeypatch):
     monkeypatch.setattr("tallywalk.sampling.pilot.TUNING", replace(TUNING, retries=0))
     problem, truth = hidden_mode()

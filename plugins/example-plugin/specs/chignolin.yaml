@@ -1,4 +1,4 @@
-# All six hooks at once: a reader, a function, a problem with its factor, a move and a reduction.
+# All seven hooks at once: a reader, a function, a problem with its factor, a move, a reduction and an engine.
 name: Chignolin on the square lattice
 problem: polymer
 params:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import tallywalk
+from tallywalk_polymers.bounds import walk_counts
 from tallywalk_polymers.chain import self_avoiding
 from tallywalk_polymers.pivot import pivot
 from tallywalk_polymers.release import release
@@ -38,3 +39,8 @@ def tallywalk_moves() -> dict[str, tallywalk.Move]:
 @tallywalk.hookimpl
 def tallywalk_reductions() -> dict[str, tallywalk.Reduction]:
     return {"release": release}
+
+
+@tallywalk.hookimpl
+def tallywalk_engines() -> dict[str, tallywalk.Engine]:
+    return {"walk_counts": walk_counts}

@@ -1,0 +1,124 @@
+"""Whether the tests can fail: each rule of the solver is switched off in a copy of the core, and a test must notice.
+
+Exits 1 if one goes unnoticed. Run it where the tests pass, so that the kernels are already compiled.
+"""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import report
+
+ROOT = Path(__file__).parent.parent
+TURNS, RACE = "tests/solver", "tests/sampling/test_race.py"
+CHOICES, PARTICLES = "tests/paths/test_choices.py", "tests/sampling/test_particles.py"
+
+# For each file: a rule, the text that holds it, what to put in its place, and the tests to run.
+MUTATIONS = {
+    "paths/replicas.py": [
+        ("the width of intervals for Z", "errors * reach(", "errors / 2 * reach(", RACE),
+        ("no interval from a few heavy replicas", "self.variances.max() <= 1", "True", RACE),
+    ],
+    "paths/observables.py": [
+        ("the width of intervals for observables", "* reach(", "/ 2 * reach(", "tests/sampling/test_intervals.py"),
+    ],
+    "solver/turns.py": [
+        ("a cheap exact count goes first", "forecast <= TUNING.cheap_work", "False", TURNS),
+        ("exact engines' head start", "max(spent, forecast) <= TUNING.head_start", "False", TURNS),
+        ("the share of a known exact count", "if decides or self.seeks_state", "if self.seeks_state", TURNS),
+        ("the share of a search for a state", "if decides or self.seeks_state", "if decides", TURNS),
+        ("the share of the other engines", "else TUNING.spare_share", "else 1", TURNS),
+        ("a named method answers", "return not query.names_method or", "return True or", TURNS),
+        ("hopeless turns are dropped", "forecast > budget.left", "False", TURNS),
+        ("a lower bound refutes", "(bound.log_bound > high)", "False", TURNS),
+        ("an upper bound refutes", "(bound.log_bound < low)", "False", TURNS),
+        ("an answer waits for the checks", "elif self.answers:", "elif self.answers and self.latest.guarantee:\n"
+         "            return 0, 0\n        elif self.answers:", TURNS),
+        ("an empty part ends the run", "if task.is_empty:", "if False:", TURNS),
+        ("a stuck run ends at a first bound", "stuck and (run.turns or run.answers)", "False", TURNS),
+        ("a search for a state ends at one", "not run.seeks_state and", "", TURNS),
+        ("unaccounted work is charged", "forecast * (not run.ended)", "0", TURNS),
+        ("parts share the accuracy", "task.size / self._sampled_size", "1.0", TURNS),
+    ],
+    "solver/part.py": [("like parts are counted once", "if len(pieces) > 2", "if False", TURNS)],
+    "solver/answer.py": [
+        ("an estimate keeps to its bounds", "min(max(estimate.log_z or 0.0, low), high)", "estimate.log_z", TURNS),
+        ("certified errors add", "if in_squares else", "if True else", TURNS),
+    ],
+    "sampling/race.py": [
+        ("the first candidates always run", "self.pilots[: self._first]", "self.pilots[:1]", RACE),
+        ("pilots have a share of the main run", "TUNING.pilot_share * self.cost(leader)", "math.inf", RACE),
+        ("successive halving", "* 2 ** places", "* 1 ** places", RACE),
+        ("neighbours join", "pilot not in self._followed", "False", RACE),
+        ("a low path is set aside", "reaches[pilot] < floor", "reaches[pilot] < -math.inf", RACE),
+        ("a wild path is ranked by its shortfall", "2 * shortfall", "0", RACE),
+        ("a wild path is ranked down", "variance**1.5", "0", RACE),
+        ("an incomplete mixture never leads", "self.tried if pilot.candidate.may_answer", "self.tried", RACE),
+        ("paths behind the leader rest", "or behind or", "or", RACE),
+    ],
+    "sampling/pilot.py": [
+        ("uneven weights set a floor on variance", ", replicas.weight_variance)", ")", RACE),
+        ("half the replicas must live", "max(2, len(log_zs) / 2)", "2", RACE),
+        ("a refuted path is retried", "self.refutations > TUNING.retries", "True", RACE),
+    ],
+    "sampling/particles.py": [
+        ("Bethe's estimate comes first", "log_z if log_z > -math.inf else None", "None", TURNS),
+        ("a main run forgets its start", "isinstance(candidate, Descents) and", "False and", "tests/paths/test_pin.py"),
+        ("every weighty mode must be visited", "if misses_a_mode(", "if False and misses_a_mode(", PARTICLES),
+        ("neglected values are probed", "require_no_neglected_value(leader", "(leader", PARTICLES),
+    ],
+    "sampling/rivals.py": [
+        ("epsilon must exceed rounding", "part.rounding > 0.7", "0 > 0.7", RACE),
+        ("a rival that disagrees runs on", "if not seems or", "if True or", RACE),
+        ("rivals bound a two-sided answer above", "if not forward and", "if False and", RACE),
+        ("a named method has a second opinion", "if not self._others and", "if False and", PARTICLES),
+        ("annealing checks look-ahead on sums", "if own and all(", "if False and all(", PARTICLES),
+    ],
+    "paths/choices.py": [
+        ("guidance by beliefs", "if splits and weighted.may_be_guided", "if False", CHOICES),
+        ("a sweep order on rugged models", "if splits and found.rugged", "if False and found.rugged", CHOICES),
+        ("a mixture over modes", "len(found.modes) > 1", "False", PARTICLES),
+        ("no look-ahead on overlapping sums", "if part.sums_overlap", "if False", CHOICES),
+        ("cluster moves", "if clusters else", "if False else", CHOICES),
+    ],
+    "paths/mixture.py": [
+        ("tiles for light branches", "max(effort, min(affordable, TUNING.roomy_tiles / 2))", "effort", CHOICES),
+    ],
+}  # fmt: skip
+
+
+def first_failure(core: Path, tests: str) -> str | None:
+    environment = os.environ | {"PYTHONPATH": str(core)}
+    command = [sys.executable, "-m", "pytest", "-xq", "--tb=no", tests]
+    try:
+        output = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=200).stdout
+    except subprocess.TimeoutExpired:
+        return "(the tests never end)"
+    return failure[1] if (failure := re.search(r"^FAILED \S+::(\w+)", output, re.MULTILINE)) else None
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="?", default="", help="a pattern for the files and rules to try")
+    words, unnoticed = parser.parse_args().words, 0
+    report.header("Rule switched off", "Test that fails")
+    with tempfile.TemporaryDirectory() as folder:
+        core = shutil.copytree(ROOT / "core", Path(folder, "core"))
+        for name, mutations in MUTATIONS.items():
+            source = (path := core / "tallywalk" / name).read_text(encoding="utf-8")
+            for rule, old, new, tests in (each for each in mutations if re.search(words, f"{name} {each[0]}")):
+                assert source.count(old) == 1, f"{name} no longer holds {old!r} once"
+                path.write_text(source.replace(old, new), encoding="utf-8")
+                unnoticed += (failure := first_failure(core, tests)) is None
+                report.row([rule, failure or "NONE"])
+            path.write_text(source, encoding="utf-8")
+    return int(unnoticed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
