@@ -109,6 +109,9 @@ def main() -> int:
     report.header("Rule switched off", "Test that fails")
     with tempfile.TemporaryDirectory() as folder:
         core = shutil.copytree(ROOT / "core", Path(folder, "core"))
+        shutil.copytree(ROOT / "schemas", Path(folder, "schemas"))
+        for tests in sorted({mutation[-1] for mutations in MUTATIONS.values() for mutation in mutations}):
+            assert first_failure(core, tests) is None, f"{tests} fails with no rule switched off"
         for name, mutations in MUTATIONS.items():
             source = (path := core / "tallywalk" / name).read_text(encoding="utf-8")
             for rule, old, new, tests in (each for each in mutations if re.search(words, f"{name} {each[0]}")):

@@ -100,7 +100,8 @@ def _outcome(run: Run) -> str:
     if run.estimate.log_z is not None:
         found = [f"ln Z {'=' if run.estimate.guarantee == 'exact' else 'about'} {run.estimate.log_z:.4f}"]
     if run.latest.forecast and not run.ended:
-        found.append(f"its next turn takes {duration(run.latest.forecast)}" + ", and answers" * run.latest.decisive)
+        answers = run.latest.decisive and bool(run.answers)
+        found.append(f"its next turn takes {duration(run.latest.forecast)}" + ", and answers" * answers)
     return "; ".join(filter(None, [*found, run.reason]))
 
 
