@@ -5,10 +5,9 @@ params:
   q: null
 require:
   graph must be a graph, such as cycle_graph(5), graph(EDGES) or a graph file: len(graph.nodes) >= 0
-  graph must not be a multigraph; networkx.Graph(G) merges parallel edges: not graph.is_multigraph()
   q must be a whole number of colours, 0 or more: q == int(q) and q >= 0
 state:
   variables:
     - x[v] in range(int(q)) for v in graph.nodes
   constraints:
-    proper: x[u] != x[v] for u, v in graph.edges
+    proper: x[u] != x[v] for u, v in graph.edges()

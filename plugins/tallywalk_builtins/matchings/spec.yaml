@@ -6,9 +6,8 @@ params:
   perfect: false
 require:
   graph must be a graph, such as cycle_graph(5), graph(EDGES) or a graph file: len(graph.nodes) >= 0
-  graph must not be a multigraph; networkx.Graph(G) merges parallel edges: not graph.is_multigraph()
   graph is directed and has edges both ways, which could count once or twice; make it undirected: >-
-    not graph.is_directed() or all(u == v or (v, u) not in graph.edges for u, v in graph.edges)
+    not graph.is_directed() or all(u == v or (v, u) not in graph.edges for u, v in graph.edges())
   graph has a self-loop, which could cover its vertex once or twice; remove it: not graph.has_loops()
   activity must be a number, 0 or more: activity >= 0
   perfect must be true or false: perfect in [0, 1]

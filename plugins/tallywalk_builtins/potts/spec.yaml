@@ -7,9 +7,8 @@ params:
   field: 0
 require:
   graph must be a graph, such as cycle_graph(5), graph(EDGES) or a graph file: len(graph.nodes) >= 0
-  graph must not be a multigraph; networkx.Graph(G) merges parallel edges: not graph.is_multigraph()
   graph is directed and has edges both ways, which could count once or twice; make it undirected: >-
-    not graph.is_directed() or all(u == v or (v, u) not in graph.edges for u, v in graph.edges)
+    not graph.is_directed() or all(u == v or (v, u) not in graph.edges for u, v in graph.edges())
   q must be a whole number of colours, 1 or more: q == int(q) and q >= 1
   beta must be a finite number: abs(beta) < 1e308
   field must be a finite number: abs(field) < 1e308
@@ -17,5 +16,5 @@ state:
   variables:
     - x[v] in range(int(q)) for v in graph.nodes
 weight:
-  coupling: exp(beta * (x[u] == x[v])) for u, v in graph.edges
+  coupling: exp(beta * (x[u] == x[v])) for u, v in graph.edges()
   field: exp(beta * field * (x[v] == 0)) for v in graph.nodes if field != 0

@@ -13,17 +13,27 @@ from tallywalk.compiler.expressions.source import show, suggest
 from tallywalk.compiler.expressions.work import derive, spend, weigh
 from tallywalk.errors import SpecError
 
+PARALLEL_EDGES = "In a multigraph, G.edges has (u, v, key) to tell parallel edges apart; G.edges() has (u, v)."
 WORDS_ARE_TEXT = 'Words in a YAML list are text. For a list of expressions, quote the whole list: "[n, 2 * n]".'
 
 
 class Edge(tuple[Any, ...]):
-    """An undirected edge: its two ends, and perhaps its data."""
+    """An undirected edge: its two ends, and perhaps its key and its data."""
 
     __slots__ = ()
 
 
 class Listing(list[Any]):
     """A graph's vertices or edges: a list that is worth indexing for membership tests."""
+
+
+class KeyedEdges(Listing):
+    """A multigraph's edges. Their ends alone count as members too."""
+
+
+def _members(listing: Listing) -> set[Any]:
+    ends = (type(edge)(edge[:2]) for edge in listing) if isinstance(listing, KeyedEdges) else ()
+    return {*listing, *ends}
 
 
 def is_graph(value: Any) -> bool:
@@ -116,7 +126,7 @@ def is_in(value: Any, container: Any) -> bool:
         spend(len(container) // 8)
         return value in container
     if isinstance(container, Listing):
-        container, value = derive(set, container), tuple(value) if isinstance(value, list) else value
+        container, value = derive(_members, container), tuple(value) if isinstance(value, list) else value
     if isinstance(container, set | frozenset | Mapping):
         return value in container or stored_key(container, value) is not None
     members = items_of(container)

@@ -1,37 +1,48 @@
 """What an expression can ask of a graph, and `graph(...)` itself. Graphs are NetworkX's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
-from tallywalk.compiler.expressions.containers import Edge, Listing, field, hashable, is_graph, items_of
+from tallywalk.compiler.expressions.containers import Edge, KeyedEdges, Listing, field, hashable, is_graph, items_of
 from tallywalk.compiler.expressions.source import show, suggest
 from tallywalk.compiler.expressions.work import ITEM, derive, spend, weigh
 from tallywalk.errors import SpecError
 
 GRAPH_ITEM = 50  # the steps charged for each vertex and edge of a new graph
+LISTED_TWICE = "Its value is null, or two listings disagree. `multigraph: true` beside `file:` keeps parallel edges."
 
 
-def _nodes(graph: Any) -> Listing:
+def nodes(graph: Any, data: Any = None, default: Any = None) -> Listing:
     spend(len(graph))
-    return Listing(graph)
+    return Listing(graph if data is None else _with_data(graph.nodes(data=True), "nodes", data, default))
 
 
 def _edges(graph: Any) -> Listing:
-    return edges(graph)
+    return edges(graph, keys=graph.is_multigraph())
 
 
-def edges(graph: Any, data: Any = None, default: Any = None) -> Listing:
-    if graph.is_multigraph():
-        raise SpecError("multigraphs are not supported", hint="networkx.Graph(G) merges parallel edges.")
-    if data is not None and not isinstance(data, str):
-        raise SpecError("data names an attribute of the edges", hint="Write edges(data='weight').")
-    listed = iter(graph.edges(data=data or False, default=default))
-    found = Listing(listed if graph.is_directed() else map(Edge, listed))
+def edges(graph: Any, data: Any = None, default: Any = None, keys: Any = False) -> Listing:
+    """As in NetworkX, parallel edges are listed one by one, and `keys` tells them apart."""
+    if keys and not graph.is_multigraph():
+        raise SpecError("only a multigraph's edges have keys", hint="Write `multigraph: true` beside `file:`.")
+    listed = iter(graph.edges(data=data is not None, **({"keys": True} if keys else {})))
+    listed = listed if data is None else _with_data(listed, "edges", data, default)
+    found = (KeyedEdges if keys else Listing)(listed if graph.is_directed() else map(Edge, listed))
     spend(ITEM * len(found))
-    if data and default is None and (bare := next((edge for edge in found if edge[2] is None), None)):
-        raise SpecError(f"the edge {show(bare[:2])} has no '{data}'", hint=f"Write edges(data='{data}', default=1).")
     return found
+
+
+def _with_data(listed: Iterable[Any], what: str, name: Any, default: Any) -> Iterator[tuple[Any, ...]]:
+    """Each vertex or edge, followed by its attribute `name`."""
+    if not isinstance(name, str):
+        raise SpecError(f"data names an attribute of the {what}", hint=f"Write {what}(data='weight').")
+    for *parts, attributes in listed:
+        if (value := attributes.get(name, default)) is None:
+            item = f"the vertex {show(parts[0])}" if what == "nodes" else f"the edge {show(tuple(parts[:2]))}"
+            hint = LISTED_TWICE if name in attributes else f"Write {what}(data='{name}', default=1)."
+            raise SpecError(f"{item} has no '{name}'", hint=hint)
+        yield (*parts, value)
 
 
 def _around(adjacency: Any, vertex: Any) -> Any:
@@ -78,7 +89,7 @@ def _arcs(graph: Any, vertex: Any, end: int) -> list[Any]:
 
 
 METHODS: dict[str, Callable[..., Any]] = {
-    "nodes": lambda graph: derive(_nodes, graph),
+    "nodes": nodes,
     "edges": edges,
     "neighbors": neighbors,
     "degree": degree,
@@ -106,24 +117,25 @@ def attribute(value: Any, name: str) -> Any:
     if not is_graph(value):
         return field(value, name)
     if name in ("nodes", "edges"):
-        return derive(_nodes if name == "nodes" else _edges, value)
+        return derive(nodes if name == "nodes" else _edges, value)
     if name in METHODS:
         raise SpecError(f"{name} must be called", hint=f"Write {name}(...).")
     raise SpecError(f"a graph has no attribute '{name}'", hint=suggest(name, METHODS, "It has"))
 
 
-def build_graph(edges: Any, nodes: Any = (), directed: Any = False) -> Any:
+def build_graph(edges: Any, nodes: Any = (), directed: Any = False, multigraph: Any = False) -> Any:
     import networkx
 
     edges, nodes = weigh(items_of(edges)), weigh(items_of(nodes))
     spend(GRAPH_ITEM * (len(edges) + len(nodes)))
-    graph = networkx.DiGraph() if directed else networkx.Graph()
+    kinds = (networkx.MultiGraph, networkx.MultiDiGraph) if multigraph else (networkx.Graph, networkx.DiGraph)
+    graph = kinds[bool(directed)]()
     graph.add_nodes_from((hashable(vertex), {}) for vertex in nodes)
     for edge in map(hashable, edges):
         if not isinstance(edge, tuple) or len(edge) not in (2, 3):
             raise SpecError(f"an edge is (u, v) or (u, v, weight), not {show(edge)}")
-        if len(edge) == 3 and graph.get_edge_data(*edge[:2], {}).get("weight", edge[2]) != edge[2]:
-            hint = "An edge listed twice is one edge. For a weight each way, add directed=True."
+        if len(edge) == 3 and graph.get_edge_data(*edge[:2], default={}).get("weight", edge[2]) != edge[2]:
+            hint = "For a weight each way, add directed=True; for parallel edges, multigraph=True."
             raise SpecError(f"the edge {show(edge[:2])} is given two different weights", hint=hint)
         graph.add_edge(edge[0], edge[1], **({"weight": edge[2]} if len(edge) == 3 else {}))
     return graph

@@ -65,7 +65,8 @@ def _unpack(target: list[Any], frame: Frame, value: Any) -> None:
 def _parts(value: Any, count: int) -> Sequence[Any]:
     parts = () if isinstance(value, int | float | Filtered) else containers.items_of(value)
     if len(parts) != count:
-        raise SpecError(f"cannot split {show(value)} into {count} names")
+        hint = containers.PARALLEL_EDGES if isinstance(value, tuple) and (len(parts), count) == (3, 2) else ""
+        raise SpecError(f"cannot split {show(value)} into {count} names", hint=hint)
     return parts
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from tallywalk.compiler.expressions.containers import stored_key
+from tallywalk.compiler.expressions.containers import PARALLEL_EDGES, is_in, stored_key
 from tallywalk.compiler.expressions.source import show
 from tallywalk.compiler.expressions.work import current_work, spend
 from tallywalk.errors import SpecError
@@ -103,6 +103,8 @@ class Variables:
             return self.members[other]
         first = ", ".join(label(self.name, each) for each, _ in zip(self.members, range(3)))
         hint = f"It is declared for {first}{', ...' * (len(self.members) > 3)}" if first else ""
+        if isinstance(index, tuple) and len(index) == 2 and is_in((*index, 0), self.members):
+            hint += f"\n{PARALLEL_EDGES}"
         raise SpecError(f"{label(self.name, index)} is not a declared variable", hint=hint)
 
     def __repr__(self) -> str:

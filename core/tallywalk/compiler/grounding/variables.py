@@ -9,7 +9,7 @@ import numpy as np
 
 from tallywalk import limits
 from tallywalk.compiler.expressions.compiler import Scope
-from tallywalk.compiler.expressions.containers import hashable, items_of
+from tallywalk.compiler.expressions.containers import PARALLEL_EDGES, hashable, items_of
 from tallywalk.compiler.expressions.evaluation import Statement, evaluate
 from tallywalk.compiler.expressions.loops import Frame
 from tallywalk.compiler.expressions.numbers import Extreme
@@ -123,7 +123,8 @@ def _declare(space: Space, expression: Expression) -> None:
         if isinstance(index, list):
             index = hashable(index)
         if index in members:
-            raise SpecError(f"{label(name, index)} is declared twice")
+            is_pair = isinstance(index, tuple) and len(index) == 2
+            raise SpecError(f"{label(name, index)} is declared twice", hint=PARALLEL_EDGES if is_pair else "")
         if len(blanks) >= limits.VARIABLES:
             raise LimitError(f"there are more variables than the limit of {limits.VARIABLES:,}")
         members[index] = Term(latest[1], (len(blanks),))  # type: ignore[arg-type]
