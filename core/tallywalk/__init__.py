@@ -8,6 +8,7 @@ from tallywalk.version import __version__
 
 if TYPE_CHECKING:
     from tallywalk.api import Problem, load, problem
+    from tallywalk.compiler.reading import Reading
     from tallywalk.contract.extension import UNSET, Engine, Factor, KernelData, Maybe, Move, Reduction, Unknown, uniform
     from tallywalk.contract.hookspecs import hookimpl
     from tallywalk.model import Model, Sum, Tables
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from tallywalk.solver.query import Query
 
 # Imported on first use, so that `--help` does not wait for NumPy and Numba.
-_HOMES = ("contract.hookspecs", "contract.extension", "result", "model", "solver.evidence", "api", "solver.part")
+_HOMES = "contract.hookspecs contract.extension result compiler.reading model solver.evidence solver.part api"
 
 __all__ = [
     "UNSET",
@@ -34,6 +35,7 @@ __all__ = [
     "Place",
     "Problem",
     "Query",
+    "Reading",
     "Reduction",
     "Result",
     "SpecError",
@@ -49,7 +51,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    for home in _HOMES if name in __all__ else ():
+    for home in _HOMES.split() if name in __all__ else ():
         if hasattr(module := import_module(f"tallywalk.{home}"), name):
             return getattr(module, name)
     raise AttributeError(f"module 'tallywalk' has no attribute {name!r}")

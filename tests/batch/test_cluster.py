@@ -58,7 +58,7 @@ def test_a_batch_survives_a_killed_worker_and_needs_no_shared_disk(
     folder.colorings("data.yaml", f"sweep: {{graph: [{{file: ../up.col}}, {{file: {data[1].resolve()}}}]}}")
     folder.colorings("deep/up.yaml", graph="{file: ../../up.col}")
     (go := tmp_path / "pid.go").touch()
-    local = folder.run(tmp_path / "local", seed=1, jobs=1)
+    local = folder.run(tmp_path / "local", seed=1, jobs=1, allow_files=tmp_path)
     go.unlink()
     marker.unlink()
 
@@ -69,7 +69,7 @@ def test_a_batch_survives_a_killed_worker_and_needs_no_shared_disk(
 
     monkeypatch.setattr(cluster.Cluster, "window", 100)
     with ThreadPoolExecutor() as pool:
-        remote = pool.submit(folder.run, seed=1, scheduler=dask.address, progress=hide_the_files)
+        remote = pool.submit(folder.run, seed=1, scheduler=dask.address, progress=hide_the_files, allow_files=tmp_path)
         try:
             until(lambda: not folder.specs.exists())
             workers = dask.add_workers(2)

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 from tallywalk import SpecError, limits
 from tallywalk.batch import read_result, run_batch
 from tallywalk.batch.report import repeat_command
+from tallywalk.batch.run import file_digest
 from tallywalk.cli import app
 
 pytestmark = pytest.mark.usefixtures("inline")
@@ -42,6 +43,20 @@ def test_settings_must_be_plain_data(folder):
     assert folder.run(params={"graph": folder.write("t.col", TRIANGLE)}).rows[0].z == "6"
     with pytest.raises(SpecError, match="cannot store the param graph"):
         folder.run(params={"graph": nx.path_graph(3)})
+
+
+def test_files_outside_the_folder_reach_no_output_without_leave(folder, tmp_path):
+    secret = folder.write("../private/notes.col", "s3cret: [\n")
+    folder.write("shared.col", TRIANGLE)
+    folder.colorings("deep/beside.yaml", graph="{file: ../shared.col}")
+    folder.colorings("param.yaml", graph="{file: ../private/notes.col}")
+    folder.colorings("swept.yaml", "sweep: {graph: [{file: ../private/notes.col}]}")
+    (folder.specs / "linked.yaml").symlink_to(secret)
+    beside, *others = folder.run().rows
+    assert (beside.z, ["may not read" in row.reason for row in others]) == ("6", [True] * 3)
+    written = b"".join(path.read_bytes() for path in folder.out.rglob("*") if path.is_file())
+    assert b"s3cret" not in written and file_digest(secret).encode() not in written
+    assert ["s3cret" in row.reason for row in folder.run(allow_files=[secret.parent]).rows[1:]] == [True] * 3
 
 
 def test_same_stems_and_odd_names_keep_apart(folder):

@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import jsonschema
+import networkx
 import pytest
 
 from tallywalk import SpecError
@@ -38,10 +39,10 @@ def test_only_what_is_stale_runs_again(folder, inline, monkeypatch):
         return [row.z for row in folder.run(**options).rows], sorted(inline)
 
     folder.colorings("a.yaml")
-    folder.colorings("b.yaml", graph="{file: ../graph.col}")
-    folder.write("../graph.col", "p edge 2 1\ne 1 2\n")
+    folder.colorings("b.yaml", graph="{file: graph.col}")
+    folder.write("graph.col", "p edge 2 1\ne 1 2\n")
     assert rerun() == (["12", "6"], ["a.yaml", "b.yaml"])
-    folder.write("../graph.col", "p edge 3 1\ne 1 2\n")
+    folder.write("graph.col", "p edge 3 1\ne 1 2\n")
     assert rerun() == (["12", "18"], ["b.yaml"])
     folder.colorings("a.yaml", graph="path_graph(4)")
     assert rerun() == (["24", "18"], ["a.yaml"])
@@ -49,17 +50,26 @@ def test_only_what_is_stale_runs_again(folder, inline, monkeypatch):
     assert rerun()[1] == []
     monkeypatch.setattr(run, "__version__", "99")
     assert rerun()[1] == ["a.yaml", "b.yaml"]
+    monkeypatch.setattr(networkx, "__version__", "99")
+    assert rerun()[1] == ["a.yaml", "b.yaml"]
+
+
+def test_a_worker_with_another_networkx_does_not_answer(folder, monkeypatch):
+    (planned,) = plan.Planner({}, CountOptions(seed=1), [folder.specs]).plan({"path.yaml": folder.colorings()})
+    monkeypatch.setattr(networkx, "__version__", "99")
+    outcome = execute(planned, 1)
+    assert outcome.status == "failed" and "the worker has networkx 99" in outcome.reason
 
 
 def test_files_that_the_reduction_names_are_inputs(folder):
     path = folder.colorings(more="reduction: {kind: vary, param: graph, values: [{file: first.col}, graph]}")
     folder.write("first.col", "p edge 3 0\n")
-    (planned,) = plan.Planner({}, CountOptions(seed=1)).plan({"path.yaml": path})
+    (planned,) = plan.Planner({}, CountOptions(seed=1), [folder.specs]).plan({"path.yaml": path})
     assert planned.inputs["data"] == {"first.col": run.file_digest(folder.specs / "first.col")}
 
 
 def test_an_answer_is_not_filed_under_contents_that_did_not_give_it(folder):
-    (planned,) = plan.Planner({}, CountOptions(seed=1)).plan({"path.yaml": folder.colorings()})
+    (planned,) = plan.Planner({}, CountOptions(seed=1), [folder.specs]).plan({"path.yaml": folder.colorings()})
     folder.colorings(graph="path_graph(4)")
     assert execute(planned, 1) == run.Outcome("failed", "path.yaml changed while the batch ran")
 
@@ -196,7 +206,7 @@ def test_a_result_of_format_version_1_opens(folder):
     """The file is never to be made again: it stands for those that users already have."""
     record = read_result(VERSION_1)
     path = folder.write(record["inputs"]["spec"], record["spec_text"])
-    (planned,) = plan.Planner({}, CountOptions(seed=record["batch_seed"])).plan({path.name: path})
+    (planned,) = plan.Planner({}, CountOptions(seed=record["batch_seed"]), [folder.specs]).plan({path.name: path})
     assert planned.options["seed"] == record["result"]["seed"]
     row = Row.of(planned, VERSION_1.name, record)
     assert (row.status, row.guarantee, list(row.observables)) == ("ok", "empirical", ["size"])

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 
 from spec_files import grounded, load, refusal, z_of
@@ -52,9 +53,43 @@ def test_an_odd_graph(name, kind):
 
 @pytest.mark.parametrize("name", OTHERS)
 @pytest.mark.parametrize("kind", [nx.MultiGraph, nx.MultiDiGraph])
-def test_a_multigraph_is_refused(name, kind):
-    with pytest.raises(SpecError, match="param graph: graph must not be a multigraph"):
-        z(name, graph=kind(PATH * 2), **OTHERS[name])
+def test_each_parallel_edge_counts(name, kind):
+    expected = {"colorings": 12, "independent_sets": 5, "matchings": 1 + 3, "potts": 2 * (4 + 1) * (2 + 1)}
+    assert z(name, graph=kind([*PATH, (0, 1)]), **OTHERS[name]) == pytest.approx(expected[name])
+
+
+def test_a_multigraph_in_a_spec():
+    graph = "graph([(0, 1, 0.9), (1, 0, 0.5), (1, 2, 0.25)], multigraph=True)"
+    text = f"params:\n  G: {graph}\nstate:\n  variables: x[e] in [0, 1] for e in G.edges\n"
+    text += "  constraints: connected(G, [e for e in G.edges if x[e]]) and (2, 1) in G.edges and G.degree(1) == 3\n"
+    weight = "weight: p if x[v, u, k] else 1 - p for u, v, k, p in G.edges(data='weight', keys=True)"
+    assert z_of(grounded(text + weight).model) == pytest.approx((1 - 0.1 * 0.5) * 0.25)
+    for slip in ("x[u, v] for u, v in G.edges", "x[u, v] for u, v in G.edges()"):
+        assert "parallel edges" in refusal(f"{text}weight: {slip}").hint
+    assert "parallel edges" in refusal(text.replace("for e in G.edges\n", "for e in G.edges()\n")).hint
+
+
+def test_attributes_of_vertices():
+    graph = nx.path_graph(2)
+    graph.nodes[0]["value"] = np.float32(0.1)
+    text = spec_text("independent_sets", graph="null") + "weight: w ** x[v] for v, w in graph.nodes(data='value'{})"
+    assert z_of(grounded(text.format(", default=5"), graph=graph).model) == pytest.approx(6.1, rel=1e-12)
+    assert refusal(text.format(""), graph=graph).cause == "the vertex 1 has no 'value'"
+
+
+def test_a_default_does_not_stand_in_for_a_disputed_weight():
+    text = spec_text("matchings", graph="null") + "weight: w for u, v, w in graph.edges(data='weight', default=1)"
+    assert "listings disagree" in refusal(text, graph=nx.Graph([(0, 1, {"weight": None})])).hint
+
+
+def test_the_labels_of_pandas_are_not_positions():
+    series = pd.Series([2, 3, 7, 1])
+    text = spec_text("independent_sets", graph="path_graph(4)", w="null") + "weight: w[v] ** x[v] for v in graph.nodes"
+    for fine in (series, series.sort_values().to_dict()):
+        assert z_of(grounded(text, w=fine).model) == pytest.approx(33)
+    for labelled in (series.sort_values(), series[1:], series.to_frame("kg"), {"inside": series[::-1]}):
+        assert str(refusal(text, w=labelled)).startswith("param w: this ")
+        assert "has labels" in refusal(text, w=labelled).cause
 
 
 def test_an_edge_with_two_weights_is_refused():

@@ -27,7 +27,7 @@ def check(name, params, weight):
 
 def parse(tmp_path, name, content):
     (tmp_path / name).write_text(content)
-    return read_data(tmp_path / name)
+    return read_data(tmp_path / name).value
 
 
 @pytest.mark.parametrize(("q", "z"), [(2, 0), (3, 18), (4, 192)])

@@ -27,7 +27,7 @@ def causes(built, name):
 
 def test_the_builtins_register_without_faults():
     built = registry()
-    problems = {"colorings", "independent_sets", "matchings", "knapsack", "potts", "cnf", "uai"}
+    problems = {"colorings", "independent_sets", "matchings", "knapsack", "potts", "cnf", "uai", "bif"}
     assert {name for name in built.problems if built.problems.owner(name) == "builtins"} == problems
     assert built.moves.require("swendsen_wang").automatic
     assert built.factors.require("connected").partial

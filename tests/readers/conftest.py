@@ -11,7 +11,7 @@ def read(tmp_path):
     def read(extension, content, options=None):
         path = tmp_path / f"data.{extension}"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_data(path, **options or {})
+        return read_data(path, **options or {}).value
 
     return read
 

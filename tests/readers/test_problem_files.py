@@ -1,12 +1,26 @@
-"""CNF, UAI and knapsack files."""
+"""CNF, UAI, BIF and knapsack files."""
+
+import math
 
 import pytest
 
+import tallywalk
 from tallywalk_builtins.cnf.reader import Formula
 from tallywalk_builtins.knapsack.reader import Knapsack
 
 CNF = "p cnf 3 2\n1 -2 0\n2 3 0\n"
 UAI = "MARKOV\n2\n2 3\n1\n2 1 0\n6\n1 2 3\n4 5 6e0\n"
+BAYES = "BAYES 3 3 2 1 1 3 0 1 2 # a note\n6 1 2 3 4 5 6\n"
+BIF = """network "a lawn" { property note = (1, 2); }
+variable rain { type discrete [ 2 ] { yes, not at all }; } // a comment
+variable "hose" { type discrete[2] { "on" "off" }; }
+variable wet { type discrete [ 2 ] { >=5, <5 }; }
+probability ( rain ) { table 0.2, 0.8; }
+probability ( "hose" "rain" ) { table 0.1 0.4 0.9 0.6; }
+/* rows may come
+in any order */
+probability ( wet | rain, hose ) { (not at all, off) 0, 1; (yes, off) 0.7, 0.3; default 0.9, 0.1; }
+"""
 PISINGER = "first\nn 2\nc 9\nz 4\ntime 0.00\n1,4,5,1\n2,3,7,0\n-----\n\n"
 TWO_INSTANCES = PISINGER.replace("first", "other").replace("c 9", "c 1") + PISINGER
 
@@ -16,6 +30,7 @@ TWO_INSTANCES = PISINGER.replace("first", "other").replace("c 9", "c 1") + PISIN
     [
         CNF,
         "c p cnf 9 9\nc t mc\nc independent of all\n p  cnf 3  2 \n\n1\n-2\n0\n2 3\n0",
+        CNF.replace("3 2", "3 2 3"),
         "p cnf 3 2\n1 -2 0 2 3 0\n%\n0\n",
         "c t pmc\nc p show 1 2 0\n" + CNF + "c ind 3 0\n",
     ],
@@ -32,6 +47,31 @@ def test_cnf_weights(read):
     before = "c p weight 1 1/4\nc p weight -2 3 0\n"
     after = "c p weight 2 5e-1 0\nc p weight -3 0.99999999999999999999 0\n"
     assert read("cnf", before + CNF + after).weights == {1: (0.75, 0.25), 2: (3.0, 0.5), 3: (1.0, 1e-20)}
+
+
+@pytest.mark.parametrize(
+    ("word", "log_factor"), [("1024 0", math.log(1024)), ("2**2000", 2000 * math.log(2)), ("1/4", -math.log(4))]
+)
+def test_a_multiplier_scales_the_count(tmp_path, word, log_factor):
+    (tmp_path / "a.cnf").write_text(f"{CNF}c MUST MULTIPLY BY {word}\n")
+    assert tallywalk.load(tmp_path / "a.cnf").exact().log_z == pytest.approx(math.log(4) + log_factor)
+
+
+@pytest.mark.parametrize(
+    ("first_parent", "rows"), [("slowest", [[1, 2], [3, 4], [5, 6]]), ("fastest", [[1, 4], [2, 5], [3, 6]])]
+)
+def test_the_order_of_parents(read, first_parent, rows):
+    assert read("uai", BAYES, {"first_parent": first_parent}).factors[0].table[..., 0].tolist() == rows
+
+
+def test_evidence_in_a_bayesian_network_goes_by_name(tmp_path):
+    (path := tmp_path / "lawn.bif").write_text(BIF)
+    wet = 0.2 * (0.1 * 0.9 + 0.9 * 0.7) + 0.8 * 0.4 * 0.9
+    for evidence, chance in ({}, 1), ({"wet": ">=5"}, wet), ({"rain": "not at all", "hose": "on"}, 0.8 * 0.4):
+        assert tallywalk.load(path, evidence=evidence).exact().log_z == pytest.approx(math.log(chance), abs=1e-12)
+    for evidence, words in ({"wet": True}, "in quotes"), ({"snow": "yes"}, "variables of the"), (["wet"], "mapping"):
+        with pytest.raises(tallywalk.SpecError, match=words):
+            tallywalk.load(path, evidence=evidence)
 
 
 def test_the_last_variable_of_a_scope_changes_fastest(read):
@@ -53,6 +93,7 @@ def test_evidence_layouts(read, content, pairs):
     [
         ("kp", "\n2\n9\n\n4 5\n3 7\n", {}),
         ("kp", "2 9\n4 5\n3 7", {}),
+        ("kp", "2 9\n4 5\n3 7\n1 0\n", {}),
         ("csv", PISINGER, {}),
         ("csv", "My instances;;;\nfirst;;;\nn 2;;;\nc 9;;;\nz 4;;;\ntime 0.00;;;\n1;4;5;1\n2;3;7;0\n", {}),
         ("csv", TWO_INSTANCES, {"instance": 2}),
@@ -89,6 +130,16 @@ def test_an_instance_that_is_not_there(refusal, choice):
         ("cnf", CNF + "c p weight 1 1/0 0\n", 4, "divides by zero"),
         ("cnf", CNF + "c p weight 1 1e-999999999 0\n", 4, "outside the range"),
         ("cnf", CNF + "c p weight 1 1 0\nc p weight 1 0e999999999 0\n", 5, "another weight on line 4"),
+        ("cnf", "c t mc\n" + CNF + "c p weight 1 0.5 0\n", 1, "has weights"),
+        ("cnf", CNF + "c MUST MULTIPLY BY 2 0\n" * 2, 5, "once"),
+        ("cnf", CNF + "c MUST MULTIPLY BY 2**999999999\n", 4, "limit of"),
+        ("bif", BIF.replace(" default 0.9, 0.1;", ""), 9, "lack a row"),
+        ("bif", BIF.replace("not at all, off", "yes, off"), 9, "given already"),
+        ("bif", BIF.replace("yes, off", "no, off"), 9, "not a state"),
+        ("bif", BIF.replace("0.1 0.4 0.9", "0.1 0.9 0.4"), 6, "do not sum to 1"),
+        ("bif", BIF.replace("[2]", "[3]"), 3, "3 different states"),
+        ("bif", BIF.partition("/*")[0], 0, "'wet' has no probabilities"),
+        ("uai", BAYES, 0, "first_parent: fastest"),
         ("uai", "MARKOF 1", 1, "MARKOV or BAYES"),
         ("uai", UAI[:-4], 8, "truncated"),
         ("uai", UAI + "7\n", 9, "goes on after"),

@@ -1,3 +1,6 @@
+import io
+
+import numpy as np
 import pytest
 
 ITEMS = [[12, 3.5], [1400, 2], [7, -0.25]]
@@ -27,7 +30,13 @@ def test_the_ways_that_people_save_a_table(read, content, form):
     [
         ('name,size\n"a, ""b""\nc",1\nd,\n', {}, [['a, "b"\nc', 1], ["d", None]]),
         ("name,profit,weight\na,1,2\n", {"columns": ["weight", 1]}, [[2, 1]]),
-        ("Items\nweight\n1\n2\n", {}, [[1], [2]]),
+        ("Items\n\nweight\n1\n2\n", {}, [[1], [2]]),
+        ("kg\n\u22121\n2\n", {}, [[-1], [2]]),
+        ("kg\n1,5\n2\n", {"decimal": ","}, [[1.5], [2]]),
+        ('kg\n1\n""\n2\n', {}, [[1], [None], [2]]),
+        (",kg\n0,5\n1,7\n", {"as": "matrix"}, [[5], [7]]),
+        ("a,1\nb,2\nTotal,3\n", {"footer": 1}, [["a", 1], ["b", 2]]),
+        ("a,1\nb,2\nc,3\n", {}, [["a", 1], ["b", 2], ["c", 3]]),
         ("a,1\nb,2\n", {}, [["a", 1], ["b", 2]]),
         ("a,b\nb,c\n", {}, [["a", "b"], ["b", "c"]]),
         ("a,b\nc,d\n", {"header": True}, [["c", "d"]]),
@@ -49,6 +58,25 @@ def test_a_graph_with_weights(read):
     assert list(graph.edges(data="weight")) == [("ann", "bob", 1.5), ("bob", "cy", None)]
 
 
+def test_other_columns_are_attributes(read):
+    graph = read("csv", "ID,To,From,Weight,built\n7,b,a,2,1.2.2020\n", {"as": "graph", "directed": True})
+    assert list(graph.edges(data=True)) == [("a", "b", {"ID": 7, "weight": 2, "built": "1.2.2020"})]
+
+
+@pytest.mark.parametrize(
+    ("array", "more", "words"),
+    [
+        (np.array([{"a": 1}]), b"", "not a whole .npy array"),
+        (np.array(["a"]), b"", "must hold integers"),
+        (np.array([1, np.nan]), b"", "at [1] is not a number"),
+        (np.arange(2), b"more", "goes on after"),
+    ],
+)
+def test_npy_refusals(refusal, array, more, words):
+    np.save(stream := io.BytesIO(), array)
+    assert words in refusal("npy", stream.getvalue() + more)[1]
+
+
 @pytest.mark.parametrize(
     ("content", "options", "line", "words"),
     [
@@ -61,6 +89,20 @@ def test_a_graph_with_weights(read):
         (",0,1\n0,5,6\n1,7,8\n", {"as": "matrix"}, 1, "header: true"),
         ("1,2\nn/a,4\n5,6\n", {}, 2, "'n/a' is text in a column of numbers"),
         ("a,1\nb,2\nTotal,3\n", {}, 3, "totals"),
+        ("item,kg\na,1\nb,2\nTotal weight,3\n", {"columns": ["kg"]}, 4, "footer: 1"),
+        ("a,1\nb,2\n,3\n", {}, 3, "totals"),
+        ("a,1,5\nb,2,6\nyhteensä,3,11\n", {}, 3, "totals"),
+        ("a,b,Total\n1,2,3\n", {"as": "matrix"}, 0, "column of totals"),
+        ("item,kg\na,1\nb,n/a\n", {}, 3, "'n/a' is text"),
+        ("kg\nunknown\n1\n2\n", {}, 2, "skip: N"),
+        ("n/a\n1\n2\n", {}, 1, "header: true"),
+        ("0,1,2\n5,6,7\n", {}, 1, "header: true"),
+        ("kg\n1,5\n2,5\n", {}, 0, 'decimal: ","'),
+        ("1 2\n3 4\n", {}, 0, 'delimiter: " "'),
+        (",kg\n1,5\n0,7\n", {"as": "matrix"}, 0, "order of their labels"),
+        ("id,u,v\n1,5,6\n2,6,7\n", {"as": "graph"}, 0, "columns: [1, 2]"),
+        ("id,from,to\n1,5,6\n2,5,6\n", {"as": "graph"}, 0, "multigraph: true"),
+        ("3,2\n1,2\n2,3\n", {"as": "graph"}, 1, "counts the vertices"),
         ("1;2\n3;1,234\n", {}, 2, "decimal:"),
         ("1;2,5\n3;1.5\n", {}, 2, "decimal mark"),
         ("1,2\n3,\n", {"as": "matrix"}, 2, "an empty cell"),

@@ -16,7 +16,6 @@ from tallywalk.compiler.expressions.generators import SIZES
 from tallywalk.compiler.grounding import ground_model
 from tallywalk.compiler.spec import (
     builtin_spec,
-    data_files,
     load_spec,
     parse_setting,
     read_sweep,
@@ -218,13 +217,12 @@ def test_options():
     ]
 
 
-def test_files_and_sweeps_are_listed_without_reading(tmp_path):
+def test_a_sweep_is_listed_without_reading_files(tmp_path):
     path = tmp_path / "a.yaml"
     path.write_text(
         "problem: colorings\nparams: {graph: {file: g.col}, n: 3}\n"
         "sweep: {q: 'range(2, n + 1)', graph: [path_graph(n), {file: h.col}]}"
     )
-    assert data_files(path) == [tmp_path / "g.col"]
     assert read_sweep(path) == {"q": [2, 3], "graph": ["path_graph(n)", {"file": str(tmp_path / "h.col")}]}
     assert read_sweep(path, {"graph": "path_graph(1)", "n": 2}) == {"q": [2]}
 
@@ -232,7 +230,7 @@ def test_files_and_sweeps_are_listed_without_reading(tmp_path):
 def test_a_data_file_stands_in_for_a_spec(tmp_path):
     (path := tmp_path / "f.cnf").write_text("p cnf 3 1\n1 -2 0\n")
     spec = load_spec(path)
-    assert (spec.files, z_of(ground_model(spec))) == ((path,), 6)
+    assert (spec.readings, z_of(ground_model(spec))) == (["f.cnf: 3 variables, 1 clause"], 6)
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,9 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import BinaryIO
 
-from tallywalk.api import load
+from tallywalk.api import Problem
 from tallywalk.batch.run import Expectation, Outcome, Run, file_digest, installed_versions
-from tallywalk.compiler.spec import Spec
+from tallywalk.compiler.spec import Spec, load_spec
 from tallywalk.errors import Inconclusive, SpecError
 from tallywalk.result import Result
 
@@ -40,7 +40,8 @@ def execute(run: Run, threads: int) -> Outcome:
 
 
 def _count(run: Run, threads: int) -> Outcome:
-    problem = load(run.spec.path, **run.params)
+    planned = [file.path for file in run.data]  # the planner has checked that the spec may read these
+    problem = Problem(load_spec(run.spec.path, run.params, planned))
     expect = _expectation(problem.spec)
     try:
         result = problem.count(jobs=threads, time_limit=run.time_limit, **run.options)

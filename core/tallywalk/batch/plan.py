@@ -14,6 +14,7 @@ from tallywalk import limits
 from tallywalk.batch.run import File, Run, digest, file_digest, installed_versions
 from tallywalk.compiler.files import extension, read_text
 from tallywalk.compiler.spec import parse_setting, read_sweep
+from tallywalk.compiler.spec.access import Folders, check_path, files_in
 from tallywalk.compiler.spec.outline import Outline, read_outline
 from tallywalk.compiler.spec.params import DataFile, given_param
 from tallywalk.contract.registry import registry
@@ -49,9 +50,10 @@ def _visible_files(folder: Path) -> Iterator[Path]:
 
 
 class Planner:
-    """`options.seed` is the batch's seed. `settings` replace params in every run."""
+    """`options.seed` is the batch's seed. `settings` replace params in every run. `allowed` may hold their files."""
 
-    def __init__(self, settings: Mapping[str, Any], options: CountOptions) -> None:
+    def __init__(self, settings: Mapping[str, Any], options: CountOptions, allowed: Folders) -> None:
+        self.allowed = allowed
         self.settings = {name: _plain_setting(name, value) for name, value in settings.items()}
         self.options = {name: value for name, value in asdict(options).items() if name not in PLACEMENT}
         if not options.no_exact:  # so that results stored without the key are still found
@@ -62,7 +64,7 @@ class Planner:
     def plan(self, specs: Mapping[str, Path]) -> list[Run]:
         runs: list[Run] = []
         for name, path in specs.items():
-            runs += self._runs_of(File(path, name, self.file_digest(path)))
+            runs += self._runs_of(File(path, name, None))
             if len(runs) > limits.BATCH_RUNS:
                 raise SpecError(f"this batch passes the limit of {limits.BATCH_RUNS:,} runs", hint="Split the folder.")
         return runs
@@ -70,8 +72,10 @@ class Planner:
     def _runs_of(self, spec: File) -> list[Run]:
         text, is_yaml = None, extension(spec.path) in YAML
         try:
+            check_path(spec.path, self.allowed)  # it may be a link
+            spec = replace(spec, sha256=self.file_digest(spec.path))
             text, outline = (read_text(spec.path), read_outline(spec.path)) if is_yaml else (None, Outline())
-            sweep = read_sweep(spec.path, self.settings)
+            sweep = read_sweep(spec.path, self.settings, self.allowed)
             if (count := math.prod(map(len, sweep.values()))) > limits.SWEEP_RUNS:
                 cause = f"this sweep has {count:,} combinations, and the limit is {limits.SWEEP_RUNS:,}"
                 raise SpecError(cause, Place(str(spec.path)))
@@ -90,17 +94,9 @@ class Planner:
             if isinstance(source := param.source, DataFile):
                 shown = _within(source.path, Path() if name in self.settings else folder)
                 data.append(File(source.path, shown, self.file_digest(source.path), name, source.options))
-        if reduction := outline.sections.get("reduction"):
-            data += [File(folder / name, name, self.file_digest(folder / name)) for name in _files_in(reduction.value)]
+        for name in (node.value for node in files_in(outline.sections.get("reduction"))):
+            data.append(File(folder / name, name, self.file_digest(folder / name)))
         return Run(spec, text, tuple(data), params, written, tuple(swept), options, self.time_limit, self.versions)
-
-
-def _files_in(value: Any) -> Iterator[str]:
-    if isinstance(value, dict) and isinstance(value.get("file"), str):
-        yield value["file"]
-    elif isinstance(value, dict | list):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _files_in(part)
 
 
 def _within(path: Path, folder: Path) -> str:

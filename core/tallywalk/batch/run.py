@@ -89,5 +89,8 @@ def file_digest(path: Path) -> str | None:
 
 
 def installed_versions() -> dict[str, str]:
-    """Of Tallywalk, and of each distribution that supplies a plugin."""
-    return {**{plugin.distribution: plugin.version for plugin in registry().plugins}, "tallywalk": __version__}
+    """Of Tallywalk, of each plugin's distribution, and of NetworkX, whose seeded graphs differ between releases."""
+    import networkx
+
+    plugins = {plugin.distribution: plugin.version for plugin in registry().plugins}
+    return {**plugins, "networkx": networkx.__version__, "tallywalk": __version__}

@@ -18,6 +18,7 @@ from tallywalk.batch.store import REPORT, TABLE, Record, Store, open_store, reco
 from tallywalk.batch.table import table_lines
 from tallywalk.batch.verdicts import judge
 from tallywalk.clock import Clock, Progress
+from tallywalk.compiler.spec.access import Folders, as_folders
 from tallywalk.contract.registry import registry
 from tallywalk.contract.vetting import CORE_NAMES
 from tallywalk.options import CountOptions
@@ -30,6 +31,7 @@ def run_batch(
     out: str | PathLike[str],
     *,
     params: Mapping[str, Any] | None = None,
+    allow_files: Folders = (),
     progress: Progress | None = None,
     **options: Any,
 ) -> Batch:
@@ -46,7 +48,8 @@ def run_batch(
         nullcontext() if chosen.scheduler is None else connect(chosen.scheduler) as cluster,
         open_store(Path(out), chosen.seed) as store,
     ):
-        ledger = Ledger(store, Planner(params or {}, replace(chosen, seed=store.seed)).plan(specs), clock)
+        planner = Planner(params or {}, replace(chosen, seed=store.seed), [folder, *as_folders(allow_files)])
+        ledger = Ledger(store, planner.plan(specs), clock)
         try:
             with suppress(KeyboardInterrupt):
                 if runs := ledger.open():

@@ -1,5 +1,6 @@
 """Reading files: compression, the size limit, text, and the choice of a reader."""
 
+import bz2
 import gzip
 import inspect
 import io
@@ -15,10 +16,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from tallywalk import limits
+from tallywalk.compiler.reading import Reading
 from tallywalk.contract.registry import registry
 from tallywalk.errors import Place, SpecError
 
-DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open}
+DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
 
 
 def extension(path: str | Path) -> str:
@@ -39,18 +41,20 @@ def read_bytes(path: str | Path) -> bytes:
     return content
 
 
-def read_text(path: str | Path) -> str:
-    """The content of a UTF-8 file, decompressed, without a byte-order mark, and with `\\n` for every line end."""
+def read_text(path: str | Path, encoding: str | None = None) -> str:
+    """The content, decompressed, with `\\n` for every line end. By default it is UTF-8, less any byte-order mark."""
     try:
-        text = io.TextIOWrapper(io.BytesIO(read_bytes(path)), encoding="utf-8-sig").read()
+        text = io.TextIOWrapper(io.BytesIO(read_bytes(path)), encoding=encoding or "utf-8-sig").read()
     except UnicodeDecodeError as error:
-        raise _not_text(path, error.object.count(b"\n", 0, error.start), error.object[error.start]) from None
+        raise _not_text(path, encoding, error.object.count(b"\n", 0, error.start), error.object[error.start]) from None
+    except (LookupError, TypeError, ValueError) as error:
+        raise SpecError(f"cannot read {path} with `encoding: {encoding}`: {error}") from None
     if "\0" in text:
-        raise _not_text(path, text.count("\n", 0, text.index("\0")), 0)
+        raise _not_text(path, encoding, text.count("\n", 0, text.index("\0")), 0)
     return text
 
 
-def read_data(path: str | Path, /, format: str | None = None, **options: Any) -> Any:
+def read_data(path: str | Path, /, format: str | None = None, encoding: str | None = None, **options: Any) -> Reading:
     """What the reader named by `format`, or else by the file's extension, makes of the file."""
     path = Path(path)
     _check_file(path)
@@ -62,9 +66,10 @@ def read_data(path: str | Path, /, format: str | None = None, **options: Any) ->
         cause = error.cause if format else f"no reader for the extension of {path}; name one with `format:`"
         raise SpecError(cause, hint=error.hint) from None
     arguments = _arguments(name, read, options)
-    with _uncompressed(path) as plain:
+    with _plain_copy(path, encoding) as plain:
         try:
-            return read(plain, **arguments)
+            found = read(plain, **arguments)
+            return found if isinstance(found, Reading) else Reading(found)
         except SpecError as error:
             place = error.place or Place(str(plain))
             place = replace(place, file=str(path)) if place.file == str(plain) else place
@@ -98,12 +103,12 @@ def _plain_name(path: Path) -> str:
 
 
 @contextmanager
-def _uncompressed(path: Path) -> Iterator[Path]:
-    """`path` itself, or a decompressed copy that lasts for the block."""
-    if _plain_name(path) == path.name:
+def _plain_copy(path: Path, encoding: str | None) -> Iterator[Path]:
+    """`path` itself, or a copy that lasts for the block: decompressed, and turned from `encoding` into UTF-8."""
+    if _plain_name(path) == path.name and encoding is None:
         yield path
         return
-    content = read_bytes(path)
+    content = read_bytes(path) if encoding is None else read_text(path, encoding).encode(errors="surrogatepass")
     with TemporaryDirectory(prefix="tallywalk-") as folder:
         plain = Path(folder, _plain_name(path))
         plain.write_bytes(content)
@@ -130,6 +135,7 @@ def _unreadable(path: Path, error: Exception) -> SpecError:
     return SpecError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}")
 
 
-def _not_text(path: str | Path, lines_before: int, byte: int) -> SpecError:
+def _not_text(path: str | Path, encoding: str | None, lines_before: int, byte: int) -> SpecError:
     place = Place(str(path), lines_before + 1)
-    return SpecError(f"the file is not UTF-8 text (byte {byte:#04x})", place, "Save it as UTF-8 text.")
+    hint = "Save it as UTF-8. For a data file, `encoding:` beside `file:` can name another, such as cp1252 or utf-16."
+    return SpecError(f"the file is not {encoding or 'UTF-8'} text (byte {byte:#04x})", place, hint)

@@ -2,14 +2,17 @@
 
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
 
-from tallywalk import Place, SpecError, limits
+from tallywalk import Place, Reading, SpecError, limits
+from tallywalk.wording import counted
 from tallywalk_builtins.readers.lines import Lines
-from tallywalk_builtins.readers.values import DECIMAL, INTEGER, Parsed, count, integer, real, shown
+from tallywalk_builtins.readers.values import DECIMAL, INTEGER, Number, Parsed, count, integer, real, shown
 
 ONE_CLAUSE = re.compile(r"[ \t]*+(?:-?[1-9][0-9]{0,8}+[ \t]++)++0[ \t]*+")  # the usual line, which needs fewer checks
+POWER_OF_TWO = re.compile(r"2(?:\*\*|\^)([0-9]+)")
 WEIGHT_FORM = "`c p weight LITERAL WEIGHT 0`"
 UNSUPPORTED_LINES = {
     "w": f"`w` lines are not supported; write a weight as {WEIGHT_FORM}",
@@ -23,14 +26,18 @@ UNSUPPORTED_HEADERS = {
 
 @dataclass(frozen=True)
 class Formula:
-    """Variables are 1 to `variables`. Clauses are as written. A weighted variable has (weight if false, if true)."""
+    """Variables are 1 to `variables`. Clauses are as written. A weighted variable has (weight if false, if true).
+
+    `multiplier` is what a preprocessor took out of the count.
+    """
 
     variables: int
     clauses: list[tuple[int, ...]]
     weights: dict[int, tuple[float, float]]
+    multiplier: Number = 1
 
 
-def read_cnf(path: Path) -> Formula:
+def read_cnf(path: Path) -> Reading:
     clauses: list[tuple[int, ...]] = []
     literals: list[int] = []
     variables = 0
@@ -70,13 +77,17 @@ def read_cnf(path: Path) -> Formula:
     if len(clauses) != declared:
         raise SpecError(f"the header declares {declared} clauses, but the file has {len(clauses)}", header)
     directives.refuse_projection(variables)
-    return Formula(variables, clauses, directives.weights(variables))
+    multiplier = 1 if directives.multiplier is None else directives.multiplier
+    formula = Formula(variables, clauses, directives.weights(variables), multiplier)
+    remarks = [counted(variables, "variable"), counted(len(clauses), "clause")]
+    remarks += [f"{len(formula.weights):,} of the variables weighted"] * bool(formula.weights)
+    return Reading(formula, remarks + ["a multiplier of the count"] * (multiplier != 1))
 
 
 def _header(words: list[str]) -> tuple[int, int]:
     if words[0] == "p" and len(words) > 1 and words[1] in UNSUPPORTED_HEADERS:
         raise SpecError(UNSUPPORTED_HEADERS[words[1]])
-    if len(words) != 4 or words[:2] != ["p", "cnf"]:
+    if len(words) not in (4, 5) or words[:2] != ["p", "cnf"] or not all(map(INTEGER.fullmatch, words[4:])):
         raise SpecError("expected the header `p cnf VARIABLES CLAUSES` before any clause")
     return (
         count(words[2], "the number of variables", limits.FILE_VERTICES),
@@ -98,6 +109,8 @@ class _Directives:
         self._weights: dict[int, tuple[Fraction, int]] = {}  # with the line of each
         self._shown: set[int] = set()
         self._projection: Place | None = None
+        self._unweighted: Place | None = None
+        self.multiplier: Number | None = None
 
     def read(self, words: list[str]) -> None:
         match words:
@@ -113,6 +126,12 @@ class _Directives:
                 self._project(listed)
             case ["c", "t", "pmc" | "pwmc" | "wpmc"]:
                 self._project([])
+            case ["c", "t", "mc"]:
+                self._unweighted = self._lines.place()
+            case ["c", "MUST", "MULTIPLY", "BY", *rest]:
+                if self.multiplier is not None or not rest or rest[1:] not in ([], ["0"]):
+                    raise SpecError("expected `c MUST MULTIPLY BY NUMBER 0`, once")
+                self.multiplier = _multiplier(rest[0])
 
     def _add_weight(self, literal: int, weight: Fraction) -> None:
         if literal == 0:
@@ -131,6 +150,9 @@ class _Directives:
             raise SpecError(cause, self._projection)
 
     def weights(self, variables: int) -> dict[int, tuple[float, float]]:
+        if self._unweighted and self._weights:
+            hint = "Write `c t wmc` to use the weights, or remove them."
+            raise SpecError("`c t mc` asks for a plain count, but the file has weights", self._unweighted, hint)
         pairs = {}
         for literal, (weight, line) in self._weights.items():
             other = self._weights[-literal][0] if -literal in self._weights else 1 - weight
@@ -142,6 +164,15 @@ class _Directives:
                 raise error.at(self._lines.place(line)) from None
             pairs[abs(literal)] = (float(other), float(weight)) if literal > 0 else (float(weight), float(other))
         return pairs
+
+
+def _multiplier(word: str) -> Number:
+    if power := POWER_OF_TWO.fullmatch(word):
+        return 1 << count(power[1], "the multiplier's exponent", limits.INTEGER_BITS)
+    if word.isascii() and word.isdigit():
+        count(str(len(word)), "the multiplier's number of digits", limits.INTEGER_BITS // 4)
+        return int(Decimal(word))  # int() refuses long text
+    return float(_weight(word))
 
 
 def _weight(word: str) -> Fraction:

@@ -11,3 +11,4 @@ state:
     clauses: any(x[abs(l)] == (l > 0) for l in clause) for clause in formula.clauses
 weight:
   literals: formula.weights[i][1] if x[i] else formula.weights[i][0] for i in formula.weights
+  multiplier: k for k in [formula.multiplier] if k != 1

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tallywalk import Place, SpecError, limits
+from tallywalk import Place, Reading, SpecError, limits
+from tallywalk.wording import counted
 from tallywalk_builtins.readers.lines import Lines, Words
 from tallywalk_builtins.readers.values import Number, count, integer, number, shown
 
@@ -36,21 +37,22 @@ def is_pisinger(text: str) -> bool:
     return bool(PISINGER_START.search(text[:2000].translate(PADDING)))
 
 
-def read_knapsack(path: Path, instance: int | str | None = None) -> Knapsack:
+def read_knapsack(path: Path, instance: int | str | None = None) -> Reading:
     with Lines(path, separators=",;") as lines:
         rows = iter(lines)
         first, second = next(rows, []), next(rows, [])
         if is_pisinger(lines.text):
             instances = list(_pisinger(lines))
         elif len(first) > 2 or (len(first) == 1 and len(second) > 2):
-            instances = _or_library(lines, counted=len(first) == 1)
+            instances = _or_library(lines, has_count=len(first) == 1)
         else:
             instances = [_kplib(lines)]
     chosen = _choose(instances, instance)
     if len(chosen.capacities) != 1:
         cause = f"the instance has {len(chosen.capacities)} constraints, and a knapsack has one"
         raise SpecError(cause, chosen.place, "Multidimensional instances are not supported by this reader.")
-    return Knapsack(chosen.weights[0], chosen.profits, chosen.capacities[0])
+    knapsack = Knapsack(chosen.weights[0], chosen.profits, chosen.capacities[0])
+    return Reading(knapsack, [counted(len(knapsack.weights), "item"), f"capacity {shown(knapsack.capacity)}"])
 
 
 def _choose(instances: list[_Instance], choice: int | str | None) -> _Instance:
@@ -101,18 +103,20 @@ def _kplib(lines: Lines) -> _Instance:
     place = lines.place()
     capacity = number(words.take("the capacity"), "the capacity")
     items = [[number(word, "a profit or weight") for word in _row(rows, "PROFIT WEIGHT")] for _ in range(size)]
-    words.check_end(f"its {size} items")
+    solution = next(rows, None)  # many copies end with the best choice, a 0 or 1 for each item
+    if (solution and not (len(solution) == size and set(solution) <= {"0", "1"})) or next(words.rest, None):
+        raise SpecError(f"the file goes on after its {size} items")
     return _Instance("", place, [profit for profit, _ in items], [[weight for _, weight in items]], [capacity])
 
 
-def _or_library(lines: Lines, counted: bool) -> list[_Instance]:
+def _or_library(lines: Lines, has_count: bool) -> list[_Instance]:
     words = Words(iter(lines))
 
     def numbers(size: int, what: str) -> list[Number]:
         return [number(words.take(what), what) for _ in range(size)]
 
     instances = []
-    for _ in range(count(words.take("a count"), "the number of problems") if counted else 1):
+    for _ in range(count(words.take("a count"), "the number of problems") if has_count else 1):
         size = _item_count(words.take("the number of items"))
         place = lines.place()
         constraints = count(words.take("a count"), "the number of constraints", limits.FILE_VERTICES)

@@ -1,52 +1,46 @@
 """DIMACS (.col) and PACE (.gr) graphs: a `p` line with the counts, then edges on the vertices 1 to N."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from tallywalk import SpecError, limits
-from tallywalk_builtins.readers.graphs import GraphBuilder
+from tallywalk import Reading, SpecError, limits
+from tallywalk_builtins.readers.graphs import GraphBuilder, GraphOptions
 from tallywalk_builtins.readers.lines import Lines
-from tallywalk_builtins.readers.values import Parsed, count, integer, number, shown
-
-if TYPE_CHECKING:
-    import networkx
+from tallywalk_builtins.readers.values import Parsed, count, index, number
 
 
-def read_col(path: Path, loops: str = "refuse") -> "networkx.Graph":
+def read_col(path: Path, loops: str = "refuse") -> Reading:
     """Edges are `e U V`, and `n V VALUE` gives a vertex the attribute `value`."""
     return _read(path, loops, tagged=True)
 
 
-def read_gr(path: Path, loops: str = "refuse") -> "networkx.Graph":
+def read_gr(path: Path, loops: str = "refuse") -> Reading:
     """Edges are bare pairs."""
     return _read(path, loops, tagged=False)
 
 
-def _read(path: Path, loops: str, tagged: bool) -> "networkx.Graph":
-    builder = GraphBuilder(loops)
+def _read(path: Path, loops: str, tagged: bool) -> Reading:
+    builder = GraphBuilder(GraphOptions(loops))
     with Lines(path) as lines:
         content = (words for words in lines if words[0][0] != "c")
         vertex_count, declared = _header(next(content, []), tagged)
-        header = lines.place()
+        header = lines.number
         builder.add_vertices(range(1, vertex_count + 1))
-        vertex = Parsed(lambda word: _vertex(word, vertex_count))
+        vertex = Parsed(lambda word: index(word, "vertex", 1, vertex_count))
         listed = 0
         for words in content:
             if (len(words) == 3 and words[0] == "e") if tagged else len(words) == 2:
                 builder.add_edge(vertex[words[-2]], vertex[words[-1]])
                 listed += 1
             elif tagged and len(words) == 3 and words[0] == "n":
-                builder.graph.nodes[vertex[words[1]]]["value"] = number(words[2], "a vertex's value")
+                value = number(words[2], "a vertex's value")
+                if builder.graph.nodes[vertex[words[1]]].setdefault("value", value) != value:
+                    raise SpecError(f"vertex {vertex[words[1]]} has another value already")
             else:
                 expected = "`e U V`, `n V VALUE`" if tagged else "a pair `U V`"
                 raise SpecError(f"this line is not understood: expected {expected} or a comment that starts with `c`")
-
-    # Files count lines, edges, or both directions of each edge, with or without their self-loops.
-    edges, looped = builder.edge_count, len(builder.looped)
-    if declared not in (listed, edges, edges + looped, 2 * edges, 2 * edges + looped, 2 * (edges + looped)):
-        cause = f"the header declares {declared} edges, but the file lists {listed} ({edges + looped} distinct)"
-        raise SpecError(cause, header, "Is the file truncated?" if declared > listed else "")
-    return builder.graph
+    with lines.at(header):
+        builder.check_edge_count(declared, listed)
+    return builder.reading()
 
 
 def _header(words: list[str], tagged: bool) -> tuple[int, int]:
@@ -60,9 +54,3 @@ def _header(words: list[str], tagged: bool) -> tuple[int, int]:
         count(words[2], "the number of vertices", limits.FILE_VERTICES),
         count(words[3], "the number of edges", limits.FILE_ITEMS),
     )
-
-
-def _vertex(word: str, vertex_count: int) -> int:
-    if not 1 <= (vertex := integer(word, "a vertex")) <= vertex_count:
-        raise SpecError(f"vertex {shown(vertex)} is out of range: the header declares 1 to {vertex_count}")
-    return vertex

@@ -1,6 +1,7 @@
 """A text file as a stream of lines or words, which knows where it is when an error is raised."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from types import TracebackType
@@ -29,6 +30,14 @@ class Lines:
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if isinstance(error, SpecError):
             raise error.at(self.place()) from None
+
+    @contextmanager
+    def at(self, number: int) -> Iterator[None]:
+        """In this block, a SpecError gets the line with this number."""
+        try:
+            yield
+        except SpecError as error:
+            raise error.at(self.place(number)) from None
 
     def __iter__(self) -> Iterator[list[str]]:
         for number, line in enumerate(self.raw(), 1):
@@ -61,6 +70,18 @@ class Lines:
             if max(items, words) > limits.FILE_ITEMS:
                 cause = f"the file has more than the limit of {limits.FILE_ITEMS:,} lines or values"
                 raise SpecError(cause, Place(self.file))
+
+
+def read_markup(path: Path) -> str:
+    check_markup_size(text := read_text(path))
+    return text
+
+
+def check_markup_size(text: str) -> None:
+    """For a format whose parser is slow, or holds the whole tree."""
+    if len(text) > limits.MARKUP_BYTES:
+        cause = f"the file holds more than the limit of {limits.MARKUP_BYTES // 2**20} MiB for GraphML, GML and BIF"
+        raise SpecError(cause, hint="Save a large graph as an edge list, and a large network as UAI.")
 
 
 class Words:

@@ -39,6 +39,12 @@ def count(word: str, what: str, limit: int | None = None) -> int:
     return value
 
 
+def index(word: str, what: str, first: int, last: int) -> int:
+    if not first <= (value := integer(word, f"a {what}")) <= last:
+        raise SpecError(f"{what} {shown(value)} is out of range: they run from {first} to {last}")
+    return value
+
+
 def real(word: str, what: str) -> float:
     """A float, refused if it would turn into infinity or zero."""
     try:  # the usual case, without the cost of the pattern

@@ -12,15 +12,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tallywalk import SpecError, limits
+from tallywalk import Reading, SpecError, limits
+from tallywalk.wording import counted
 from tallywalk_builtins.readers.lines import Lines, Words
-from tallywalk_builtins.readers.values import Parsed, count, real, shown
+from tallywalk_builtins.readers.values import Parsed, check_option, count, real, shown
 
 
 class Table(NamedTuple):
     """`table` holds plain weights, with an axis for each variable of `scope`."""
 
-    scope: tuple[int, ...]
+    scope: tuple[int, ...] | tuple[str, ...]
     table: NDArray[np.float64]
 
 
@@ -32,9 +33,10 @@ class Network:
     factors: list[Table]
 
 
-def read_uai(path: Path) -> Network:
+def read_uai(path: Path, first_parent: str | None = None) -> Reading:
+    check_option("first_parent", first_parent, ("slowest", "fastest", None))
     with Lines(path) as lines:
-        words = Words(iter(lines))
+        words = Words(_uncommented(lines))
         if (kind := words.take("MARKOV or BAYES")).upper() not in ("MARKOV", "BAYES"):
             raise SpecError(f"a UAI model starts with MARKOV or BAYES, not {shown(kind)}")
         sizes = []
@@ -45,13 +47,30 @@ def read_uai(path: Path) -> Network:
         scopes = list(_scopes(words, len(sizes)))
         factors = list(_tables(words, scopes, sizes))
         words.check_end(f"its {len(factors)} tables")
-    return Network(sizes, factors)
+    if first_parent is None and kind.upper() == "BAYES" and "#" in lines.text and any(len(s) > 2 for s in scopes):
+        hint = "Write `first_parent: fastest` beside `file:` if pyAgrum wrote it, or else `first_parent: slowest`."
+        raise SpecError(
+            "this BAYES file has comments, as pyAgrum's do, and pyAgrum orders tables its own way", hint=hint
+        )
+    if first_parent == "fastest":
+        factors = list(map(_with_parents_reversed, factors))
+    return Reading(Network(sizes, factors), [counted(len(sizes), "variable"), counted(len(factors), "factor")])
+
+
+def _with_parents_reversed(factor: Table) -> Table:
+    """The table as pyAgrum means it: the child changes fastest, then the first parent, then the second."""
+    axes = [*reversed(range(factor.table.ndim - 1)), *range(factor.table.ndim)[-1:]]
+    return Table(factor.scope, factor.table.reshape([factor.table.shape[axis] for axis in axes]).transpose(axes))
+
+
+def _uncommented(lines: Lines) -> Iterator[list[str]]:
+    return (lines.line.partition("#")[0].split() if "#" in lines.line else words for words in lines)
 
 
 def read_evidence(path: Path) -> list[tuple[int, int]]:
     """(variable, value) pairs, from K and then K pairs, or from the same after a count of one sample."""
     with Lines(path) as lines:
-        numbers = [count(word, "a number in the evidence") for words in lines for word in words]
+        numbers = [count(word, "a number in the evidence") for words in _uncommented(lines) for word in words]
         if numbers and len(numbers) == 1 + 2 * numbers[0]:
             flat = numbers[1:]
         elif len(numbers) > 1 and numbers[0] == 1 and len(numbers) == 2 + 2 * numbers[1]:
@@ -89,7 +108,7 @@ def _scopes(words: Words, variable_count: int) -> Iterator[tuple[int, ...]]:
 
 def _tables(words: Words, scopes: list[tuple[int, ...]], sizes: list[int]) -> Iterator[Table]:
     """Equal factors all count, and share one read-only array."""
-    lengths, entries = Parsed(lambda word: count(word, "the size of a table", limits.FILE_ITEMS)), Parsed(_entry)
+    lengths, entries = Parsed(lambda word: count(word, "the size of a table", limits.FILE_ITEMS)), Parsed(table_entry)
     distinct: dict[tuple[int, ...], dict[bytes, NDArray[np.float64]]] = defaultdict(dict)
     for factor, scope in enumerate(scopes):
         shape = tuple(map(sizes.__getitem__, scope))
@@ -105,7 +124,7 @@ def _tables(words: Words, scopes: list[tuple[int, ...]], sizes: list[int]) -> It
         yield Table(scope, table)
 
 
-def _entry(word: str) -> float:
+def table_entry(word: str) -> float:
     if (value := real(word, "a table entry")) < 0:
         hint = "Entries are weights, not logarithms."
         raise SpecError(f"a table entry must not be negative, but is {shown(word)}", hint=hint)

@@ -7,37 +7,35 @@ from types import MappingProxyType
 from typing import Any
 
 from tallywalk.compiler.files import extension
+from tallywalk.compiler.spec.access import Folders, as_folders, check_files
 from tallywalk.compiler.spec.outline import Outline, builtin_outline, extend, read_outline
-from tallywalk.compiler.spec.spec import Spec, files_of, sweep_of
+from tallywalk.compiler.spec.spec import Spec, sweep_of
 from tallywalk.contract.registry import registry
 
 NO_PARAMS: Mapping[str, Any] = MappingProxyType({})
 
 
-def load_spec(path: str | Path, params: Mapping[str, Any] = NO_PARAMS) -> Spec:
+def load_spec(path: str | Path, params: Mapping[str, Any] = NO_PARAMS, allow_files: Folders = ()) -> Spec:
     """In `params`, text is an expression, a Path or {"file": ...} is a data file, and anything else is literal."""
-    return _checked(Spec.of(Path(path), _outline(Path(path), params), {}))
+    return _checked(Spec.of(Path(path), _outline(Path(path), params, allow_files), {}))
 
 
 def builtin_spec(name: str, params: Mapping[str, Any] = NO_PARAMS) -> Spec:
     return _checked(Spec.of(registry().problems.require(name), _builtin(name).with_params(params), {}))
 
 
-def data_files(path: str | Path, params: Mapping[str, Any] = NO_PARAMS) -> list[Path]:
-    """The files that the spec's params name. None of them is read."""
-    return files_of(_outline(Path(path), params))
-
-
-def read_sweep(path: str | Path, params: Mapping[str, Any] = NO_PARAMS) -> dict[str, list[Any]]:
+def read_sweep(
+    path: str | Path, params: Mapping[str, Any] = NO_PARAMS, allow_files: Folders = ()
+) -> dict[str, list[Any]]:
     """The sweep, evaluating only the params that it reads. A param given in `params` is no longer swept."""
-    return sweep_of(Path(path), _outline(Path(path), params), {})
+    return sweep_of(Path(path), _outline(Path(path), params, allow_files), {})
 
 
 def _builtin(name: str) -> Outline:
     return extend(builtin_outline(registry().problems.require(name), (name,)), Outline(), None)
 
 
-def _outline(path: Path, params: Mapping[str, Any]) -> Outline:
+def _outline(path: Path, params: Mapping[str, Any], allow_files: Folders) -> Outline:
     kind = extension(path)
     if kind not in ("yaml", "yml") and kind in registry().readers and kind in registry().problems:
         builtin = _builtin(kind)
@@ -47,6 +45,7 @@ def _outline(path: Path, params: Mapping[str, Any]) -> Outline:
     if sweep := outline.sections.get("sweep"):
         unset = {name: node for name, node in sweep.parts.items() if name not in params}
         outline = replace(outline, sections={**outline.sections, "sweep": replace(sweep, parts=unset)})
+    check_files(outline, path.parent, as_folders(allow_files))
     return outline
 
 

@@ -5,6 +5,8 @@ from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, Va
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,7 @@ from tallywalk.compiler.expressions.evaluation import evaluate
 from tallywalk.compiler.expressions.numbers import from_fraction
 from tallywalk.compiler.expressions.source import Expression, show
 from tallywalk.compiler.files import read_data
+from tallywalk.compiler.reading import Reading
 from tallywalk.compiler.spec.document import QUOTE_IT, Node, parse_yaml
 from tallywalk.errors import Place, SpecError
 
@@ -28,6 +31,11 @@ COMPREHENSION = re.compile(r"\sfor\s")
 class DataFile:
     path: Path
     options: Mapping[str, Any]
+    spec_folder: Path | None  # of the spec that names it; None if the user gave it
+
+    @cached_property
+    def reading(self) -> Reading:
+        return read_data(self.path, **self.options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +60,7 @@ class Param:
         if not isinstance(self.source, DataFile):
             return self.source and self.source.value
         try:
-            return read_data(self.source.path, **self.source.options)
+            return self.source.reading.value
         except SpecError as error:
             raise error.at(self.place) from None
 
@@ -78,17 +86,19 @@ def given_param(name: str, value: Any) -> Param:
         return Param(expression, expression.place)
     place = Place(origin)
     try:
-        return Param(_source({"file": value} if isinstance(value, PathLike) else _plain(value), Path(), place), place)
+        return Param(_source({"file": value} if isinstance(value, PathLike) else _plain(value), None, place), place)
+    except SpecError as error:
+        raise error.at(place) from None
     except RecursionError:
         raise SpecError("this value is nested too deeply", place) from None
 
 
-def _source(value: Any, folder: Path, place: Place) -> DataFile | Literal | None:
+def _source(value: Any, folder: Path | None, place: Place) -> DataFile | Literal | None:
     if isinstance(value, dict) and "file" in value:
         options = {str(key): option for key, option in value.items() if key != "file"}
         if not isinstance(value["file"], str | PathLike):
             raise SpecError(f"file must be a path, not {show(value['file'])}", place)
-        return DataFile(folder / value["file"], options)
+        return DataFile(Path(folder or "", value["file"]), options, folder)
     if isinstance(value, dict) and list(value) == ["data"]:
         return Literal(value["data"])
     return None if value is None else Literal(value)
@@ -103,6 +113,9 @@ def _plain(value: Any) -> Any:
     if is_graph(value):
         return _plain_graph(value)
     if hasattr(value, "__array__"):
+        if any(list(axis) != list(range(len(axis))) for axis in getattr(value, "axes", ())):
+            hint = "Give .to_dict() to look values up by label, or .to_numpy() to take them by position."
+            raise SpecError(f"this {type(value).__name__} has labels, and they are not its positions", hint=hint)
         array = np.asarray(value)
         if array.dtype.kind == "f" and array.dtype != np.float64:  # by way of text, so that a float32 0.1 stays 0.1
             array = array.astype(str).astype(np.float64)
@@ -115,15 +128,15 @@ def _plain(value: Any) -> Any:
 
 
 def _plain_graph(graph: Any) -> Any:
-    """The graph itself, or a copy without NumPy's scalars if they name its vertices or weigh its edges."""
-    kinds = set(map(type, graph))
-    for _, around in graph.adjacency():
-        kinds.update(map(type, around), (type(each) for data in around.values() for each in data.values()))
+    """The graph itself, or a copy without NumPy's scalars if they are among its vertices or attributes."""
+    vertices = graph.nodes(data=True)
+    edges = graph.edges(keys=True, data=True) if graph.is_multigraph() else graph.edges(data=True)
+    kinds = {type(each) for *names, data in chain(vertices, edges) for each in (*names, *data.values())}
     if not any(issubclass(kind, np.generic) for kind in kinds):
         return graph
     copy = type(graph)()
-    copy.add_nodes_from((_plain(vertex), data) for vertex, data in graph.nodes(data=True))
-    copy.add_edges_from(_plain(edge) for edge in graph.edges(data=True))
+    copy.add_nodes_from(map(_plain, vertices))
+    copy.add_edges_from(map(_plain, edges))
     return copy
 
 

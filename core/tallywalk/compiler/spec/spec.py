@@ -64,8 +64,10 @@ class Spec:
         return node.text if (node := self.outline.sections.get("description")) else ""
 
     @property
-    def files(self) -> tuple[Path, ...]:
-        return tuple(files_of(self.outline))
+    def readings(self) -> list[str]:
+        """For each data file among the params, a line that says what was read."""
+        sources = (param.source for param in self.outline.params.values())
+        return [f"{file.path.name}: {file.reading}" for file in sources if isinstance(file, DataFile)]
 
     @cached_property
     def epsilon(self) -> float | None:
@@ -218,10 +220,6 @@ def _check_requirements(outline: Outline, params: Mapping[str, Any]) -> None:
         blamed = [name for name in read if name not in outline.defaults] or read
         hint = "; ".join(f"{name} is {show(params[name])}" for name in read)
         raise SpecError(message, outline.params[blamed[0]].place if blamed else expression.place, hint)
-
-
-def files_of(outline: Outline) -> list[Path]:
-    return [param.source.path for param in outline.params.values() if isinstance(param.source, DataFile)]
 
 
 def sweep_of(path: Path, outline: Outline, known: Mapping[str, Any]) -> dict[str, list[Any]]:

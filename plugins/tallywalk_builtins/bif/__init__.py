@@ -1,0 +1,1 @@
+"""Bayesian networks: the spec, and the reader of BIF."""
