@@ -8,6 +8,7 @@ from tallywalk import counting
 from tallywalk.clock import Clock, Progress
 from tallywalk.compiler.grounding import Grounded, ground
 from tallywalk.compiler.spec import Spec, builtin_spec, load_spec
+from tallywalk.compiler.spec.access import Folders
 from tallywalk.model import Model
 from tallywalk.options import TIME_LIMIT, CountOptions
 from tallywalk.result import Result
@@ -19,9 +20,9 @@ if TYPE_CHECKING:
     from tallywalk.analysis.states import Samples
 
 
-def load(path: str | PathLike[str], /, **params: Any) -> "Problem":
-    """A spec file. Keywords replace its params; a string is an expression."""
-    return Problem(load_spec(Path(path), params))
+def load(path: str | PathLike[str], /, *, allow_files: Folders = (), **params: Any) -> "Problem":
+    """A spec, which may also read files under `allow_files`. Keywords replace its params; a string is an expression."""
+    return Problem(load_spec(Path(path), params, allow_files))
 
 
 def problem(name: str, /, **params: Any) -> "Problem":

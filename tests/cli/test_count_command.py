@@ -47,8 +47,8 @@ def test_a_run_out_of_time_still_prints_json(run, ring, command):
 
 
 def test_what_a_plugin_prints_stays_out_of_the_json(run, ring, monkeypatch):
-    load = api.load
-    monkeypatch.setattr(api, "load", lambda path: print("chatter") or load(path))
+    problem = api.Problem
+    monkeypatch.setattr(api, "Problem", lambda spec: print("chatter") or problem(spec))
     done = run("count", ring(), "--json")
     assert json.loads(done.stdout)["log_z"] == pytest.approx(math.log(123))
     assert "chatter" in done.stderr

@@ -46,7 +46,7 @@ def test_plugins_lists_offers_and_faults(run, monkeypatch):
     }
     monkeypatch.setattr("tallywalk.contract.registry.registry", lambda: build_registry(extra))
     printed = run("plugins").stdout
-    assert re.search(r"builtins \(tallywalk .*\n  problems +cnf, colorings", printed)
+    assert re.search(r"builtins \(tallywalk .*\n  problems +bif, cnf, colorings", printed)
     assert "good\n  functions  twice\n" in printed
     assert "FAULT  plugin '[bad]' has an unknown hook" in printed
 

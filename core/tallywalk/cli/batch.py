@@ -25,6 +25,7 @@ def batch(
     delta: options.Delta = None,
     seed: options.Seed = None,
     settings: options.Settings = None,
+    allow_files: options.AllowFiles = None,
     reduction: options.ReductionName = None,
     chain: options.Chain = None,
     estimator: options.Estimator = None,
@@ -44,7 +45,7 @@ def batch(
     from tallywalk.batch.closing import closing_text
 
     with progress_bar() as progress, redirect_stdout(sys.stderr):
-        params = options.params_of(settings)
-        done = run_batch(folder, out, params=params, progress=progress, **options.count_options(context))
+        params, chosen = options.params_of(settings), options.count_options(context)
+        done = run_batch(folder, out, params=params, allow_files=allow_files or (), progress=progress, **chosen)
     print(closing_text(done))
     raise typer.Exit(INCONCLUSIVE if not done.complete else FAILURES if done.failures else 0)

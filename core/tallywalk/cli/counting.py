@@ -22,6 +22,7 @@ def count(
     delta: options.Delta = None,
     seed: options.Seed = None,
     settings: options.Settings = None,
+    allow_files: options.AllowFiles = None,
     reduction: options.ReductionName = None,
     chain: options.Chain = None,
     estimator: options.Estimator = None,
@@ -38,7 +39,7 @@ def count(
     """Estimate Z, with an interval and a guarantee."""
     chosen = replace(CountOptions(**options.count_options(context)), seed=chosen_seed(seed))
     so_far = _SoFar(as_json, epsilon=epsilon, delta=delta, seed=chosen.seed)
-    with running(spec, settings, time_limit, so_far.give_up) as run:
+    with running(spec, settings, allow_files, time_limit, so_far.give_up) as run:
         check_plot(plot)
         result = run.problem.count(**asdict(chosen) | run.limits, watch=partial(so_far.watch, run))
     show(result, as_json, describe)
@@ -52,12 +53,13 @@ def count(
 def exact(
     spec: options.SpecPath,
     settings: options.Settings = None,
+    allow_files: options.AllowFiles = None,
     time_limit: options.TimeLimit = TIME_LIMIT,
     as_json: options.Json = False,
 ) -> None:
     """Compute Z without sampling, if that is affordable."""
     so_far = _SoFar(as_json)
-    with running(spec, settings, time_limit, so_far.give_up) as run:
+    with running(spec, settings, allow_files, time_limit, so_far.give_up) as run:
         result = run.problem.exact(**run.limits, watch=partial(so_far.watch, run))
     show(result, as_json, describe)
     raise typer.Exit(0 if result.status == "ok" else INCONCLUSIVE)

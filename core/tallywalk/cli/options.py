@@ -8,9 +8,12 @@ from typer import Argument, Context, Option
 
 from tallywalk.options import CHAINS, DELTA, DEVICES, EPSILON, ESTIMATORS, CountOptions
 
-SpecPath = Annotated[Path, Argument(metavar="SPEC", help="A YAML spec, or a .cnf or .uai file.", readable=False)]
+SpecPath = Annotated[Path, Argument(metavar="SPEC", help="A YAML spec, or a .cnf, .uai or .bif file.", readable=False)]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Replace a param of the spec. May be repeated.")
+]
+AllowFiles = Annotated[
+    list[Path] | None, Option("--allow-files", metavar="DIR", help="Let a spec read files there too. May be repeated.")
 ]
 Epsilon = Annotated[
     float | None, Option("--epsilon", help=f"The relative error to aim for.  [default: the spec's, or {EPSILON}]")

@@ -38,7 +38,9 @@ class Run:
 
 
 @contextmanager
-def running(spec: Path, settings: list[str] | None, time_limit: float, give_up: GiveUp) -> Iterator[Run]:
+def running(
+    spec: Path, settings: list[str] | None, allow_files: list[Path] | None, time_limit: float, give_up: GiveUp
+) -> Iterator[Run]:
     """Loads the spec. If the block is stopped or inconclusive, calls `give_up` and exits with status 3."""
     deadline, screen = time.monotonic() + CountOptions(time_limit=time_limit).time_limit, ExitStack()
 
@@ -52,10 +54,11 @@ def running(spec: Path, settings: list[str] | None, time_limit: float, give_up: 
             progress = screen.enter_context(progress_bar())
             screen.enter_context(announcements())
             screen.enter_context(redirect_stdout(sys.stderr))  # a plugin's `print` is no part of the result
-            from tallywalk.api import load
+            from tallywalk.api import Problem
+            from tallywalk.compiler.spec import load_spec
 
             screen.enter_context(compile_notice())
-            yield Run(load(spec, **params_of(settings)), deadline, progress)
+            yield Run(Problem(load_spec(spec, params_of(settings), allow_files or ())), deadline, progress)
     except (Exception, KeyboardInterrupt) as error:
         # An import or a compiler may turn Ctrl-C into an error of its own.
         interrupted = watchdog.interrupted or isinstance(error, KeyboardInterrupt)

@@ -16,14 +16,16 @@ from tallywalk.wording import counted, table
 def check(
     specs: Annotated[list[Path], typer.Argument(metavar="SPEC...", help="The specs to check.", readable=False)],
     settings: options.Settings = None,
+    allow_files: options.AllowFiles = None,
 ) -> None:
     """Load and compile each spec, and report what is wrong."""
-    from tallywalk.api import load
+    from tallywalk.api import Problem
+    from tallywalk.compiler.spec import load_spec
 
     params, bad = options.params_of(settings), 0
     for path in specs:
         try:
-            problem = load(path, **params)
+            problem = Problem(load_spec(path, params, allow_files or ()))
             problem.check()
         except (SpecError, MemoryError) as error:
             bad, message = bad + 1, complaint(error)
@@ -42,13 +44,14 @@ def explain(
     delta: options.Delta = None,
     seed: options.Seed = None,
     settings: options.Settings = None,
+    allow_files: options.AllowFiles = None,
     reduction: options.ReductionName = None,
     chain: options.Chain = None,
     no_exact: options.NoExact = False,
     time_limit: options.TimeLimit = TIME_LIMIT,
 ) -> None:
     """Show what a spec compiles to, and how `count` would work."""
-    with running(spec, settings, time_limit, giving_up()) as run:
+    with running(spec, settings, allow_files, time_limit, giving_up()) as run:
         explanation = run.problem.explain(
             epsilon=epsilon, delta=delta, seed=seed, reduction=reduction, chain=chain, no_exact=no_exact, **run.limits
         )
