@@ -20,6 +20,7 @@ def test_a_command_reads_a_hidden_folder_only_with_leave(run, spec, command):
     assert refused.exit_code == 2 and "--allow-files" in refused.stderr
     done = run(command, spec, "--allow-files", "elsewhere", "--allow-files", ".data")
     assert done.exit_code == 0
+    assert "roads.col: 3 vertices, 2 edges" in (done.stderr if command == "sample" else done.stdout)
 
 
 def test_a_batch_and_python_take_the_same_leave(run, spec):

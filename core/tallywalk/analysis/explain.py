@@ -41,9 +41,11 @@ class Explanation:
     chain: tuple[str, ...]
     method: Method
     exact_work: float
+    readings: Sequence[str] = ()
 
     def __str__(self) -> str:
         sections = {
+            "Data": self.readings,
             "Variables": self.variables,
             "Factors": self.factors,
             "Chain": self.chain,
@@ -61,7 +63,7 @@ def explain(spec: Spec, ground: Ground, *, progress: Progress | None = None, **o
         model, exact_work = whole.model, estimate_work(whole.model)
         method = _method(Solver(model, query))
     factors, moves = factor_lines(ground(Clock())), chain_lines(model, query.proposal)
-    return Explanation(spec.name, variable_lines(model), factors, moves, method, exact_work)
+    return Explanation(spec.name, variable_lines(model), factors, moves, method, exact_work, spec.readings)
 
 
 def exact_outlook(work: float) -> str:

@@ -8,7 +8,7 @@ from typer import Option
 
 from tallywalk.cli import options
 from tallywalk.cli.exits import tell
-from tallywalk.cli.running import check_plot, draw, giving_up, running, show
+from tallywalk.cli.running import check_plot, draw, giving_up, running
 from tallywalk.errors import SpecError
 from tallywalk.options import TIME_LIMIT
 
@@ -33,7 +33,7 @@ def sample(
         samples = run.problem.sample(
             number, seed=seed, certify=certify, tv=tv, trajectory=trajectory, no_exact=no_exact, jobs=jobs, **run.limits
         )
-    tell(samples.basis)
+    tell("\n".join([samples.basis, *run.problem.spec.readings]))
     sys.stdout.writelines(json.dumps(row) + "\n" for row in samples.rows())
 
 
@@ -60,7 +60,7 @@ def optimize(
         optimum = run.problem.optimize(
             maximize=maximize, minimize=minimize, cooling=schedule, seed=seed, jobs=jobs, **run.limits
         )
-    show(optimum, as_json)
+    run.show(optimum, as_json)
 
 
 def diagnose(
@@ -80,7 +80,7 @@ def diagnose(
     with running(spec, settings, allow_files, time_limit, giving_up(as_json)) as run:
         check_plot(plot)
         diagnosis = run.problem.diagnose(start=start, tv=tv, seed=seed, **run.limits)
-    show(diagnosis, as_json)
+    run.show(diagnosis, as_json)
     draw(diagnosis, plot)
 
 

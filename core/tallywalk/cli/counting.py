@@ -42,7 +42,7 @@ def count(
     with running(spec, settings, allow_files, time_limit, so_far.give_up) as run:
         check_plot(plot)
         result = run.problem.count(**asdict(chosen) | run.limits, watch=partial(so_far.watch, run))
-    show(result, as_json, describe)
+    run.show(result, as_json, describe)
     if result.status == "ok" or result.stages or result.curve:
         draw(result, plot)
     elif plot:
@@ -61,7 +61,7 @@ def exact(
     so_far = _SoFar(as_json)
     with running(spec, settings, allow_files, time_limit, so_far.give_up) as run:
         result = run.problem.exact(**run.limits, watch=partial(so_far.watch, run))
-    show(result, as_json, describe)
+    run.show(result, as_json, describe)
     raise typer.Exit(0 if result.status == "ok" else INCONCLUSIVE)
 
 

@@ -36,6 +36,10 @@ class Run:
         """The keywords that every method of a Problem takes. Loading has used some of the time."""
         return {"time_limit": max(self.deadline - time.monotonic(), 1e-9), "progress": self.progress}
 
+    def show(self, answer: Any, as_json: bool, in_words: Callable[[Any], str] = str) -> None:
+        """In words, the answer is followed by what was read from each data file."""
+        show(answer, as_json, lambda answer: "\n".join([in_words(answer), *self.problem.spec.readings]))
+
 
 @contextmanager
 def running(

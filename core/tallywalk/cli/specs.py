@@ -32,7 +32,7 @@ def check(
             tell(message if message.startswith(f"{path}:") else f"{path}: {message}")
         else:
             sizes = counted(problem.model.variable_count, "variable"), counted(problem.model.factor_count, "factor")
-            print(f"{path}: ok, {' and '.join(sizes)}", flush=True)
+            print(f"{path}: ok, {' and '.join(sizes)}", *problem.spec.readings, sep="\n  ", flush=True)
     if bad and len(specs) > 1:
         tell(f"Errors in {bad} of {len(specs)} specs.")
     raise typer.Exit(BAD_INPUT if bad else 0)
