@@ -39,6 +39,7 @@ def edges_of(graph):
         ("edgelist", "% sym unweighted\n% 2 4 4\n1 2\n2 3\n", {}),
         ("edgelist", MARKET + "4 4 2\n1 2 5\n3 2 5\n", {}),
         ("csv", "4,2\n1,2\n2,3\n", {"as": "graph", "header": True}),
+        ("edgelist", "4\n1 2\n2 3\n", {"header": True}),
         ("gset", "4 2\n1 2 1\n2 3 -1\n", {}),
         ("mtx", MARKET + "% note\n4 4 4\n1 2 5\n2 1 5\n3 2 5\n1 4 0\n", {"zeros": "drop"}),
         ("json", '{"1": [2], "2": [1, 3], "3": [2], "4": []}', {"as": "graph"}),

@@ -90,6 +90,7 @@ def test_npy_refusals(refusal, array, more, words):
         ("1,2\nn/a,4\n5,6\n", {}, 2, "'n/a' is text in a column of numbers"),
         ("a,1\nb,2\nTotal,3\n", {}, 3, "totals"),
         ("item,kg\na,1\nb,2\nTotal weight,3\n", {"columns": ["kg"]}, 4, "footer: 1"),
+        ("a,1\nb,2\nc,4\nthe lot,7\n", {}, 4, "totals"),
         ("a,1\nb,2\n,3\n", {}, 3, "totals"),
         ("a,1,5\nb,2,6\nyhteensä,3,11\n", {}, 3, "totals"),
         ("a,b,Total\n1,2,3\n", {"as": "matrix"}, 0, "column of totals"),

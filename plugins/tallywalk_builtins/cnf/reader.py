@@ -128,7 +128,7 @@ class _Directives:
                 self._project([])
             case ["c", "t", "mc"]:
                 self._unweighted = self._lines.place()
-            case ["c", "MUST", "MULTIPLY", "BY", *rest]:
+            case ["c", "MUST" | "Must" | "must", "MULTIPLY" | "multiply", "BY" | "by", *rest]:
                 if self.multiplier is not None or not rest or rest[1:] not in ([], ["0"]):
                     raise SpecError("expected `c MUST MULTIPLY BY NUMBER 0`, once")
                 self.multiplier = _multiplier(rest[0])

@@ -10,22 +10,23 @@ from tallywalk_builtins.readers.values import INTEGER
 
 class Counts(NamedTuple):
     vertices: int
-    edges: int
+    edges: int | None
 
 
 def counts_in(words: Sequence[str]) -> Counts | None:
-    """From `N M` or `N N M`. With N = 0 they are pandas's numbers for the columns."""
+    """From `N`, `N M` or `N N M`. With N = 0 they are pandas's numbers for the columns."""
     words = [word for word in words if word]
-    if len(words) not in (2, 3) or not all(map(INTEGER.fullmatch, words)) or words[0] != words[-2]:
+    if not (0 < len(words) <= 3 and all(map(INTEGER.fullmatch, words))) or len(set(words[:-1])) > 1:
         return None
-    counts = Counts(int(words[0]), int(words[-1]))
-    return counts if counts.vertices > 0 and counts.edges >= 0 else None
+    return Counts(int(words[0]), int(words[-1]) if words[1:] else None) if int(words[0]) > 0 else None
 
 
 def may_be_counts(first: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
     """Whether the first line would serve as the counts of these edges, even if some of them were cut off."""
     if not rows or not (counts := counts_in(first)):
         return False
+    if counts.edges is None:
+        return True
     labels = {label for row in rows for label in row[:2]}
     are_numbered = all(INTEGER.fullmatch(label) and 0 <= int(label) <= counts.vertices for label in labels)
     if len(rows) in (counts.edges, 2 * counts.edges) or len(first) < min(map(len, rows)):

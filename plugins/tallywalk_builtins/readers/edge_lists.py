@@ -74,7 +74,7 @@ def read_edge_list(
 def _refuse_likely_header(first: Row, rows: list[Row]) -> None:
     """A title, names or counts, read as an edge, would change Z without a sign."""
     hint = "Write `header: true` beside `file:` if it is one, or `header: false` if it is an edge."
-    if may_be_counts(first, rows) or (len(first) == 1 and INTEGER.fullmatch(first[0])):
+    if may_be_counts(first, rows):
         raise SpecError("the first line may be a header that counts the vertices and edges", hint=hint)
     if not rows or all(map(DECIMAL.fullmatch, first[:2])) or first[-1].startswith("{"):
         return

@@ -90,10 +90,11 @@ class GraphBuilder:
                     {name: value if known.get(name, value) == value else None for name, value in attributes.items()}
                 )
 
-    def check_edge_count(self, declared: int, listed: int) -> None:
+    def check_edge_count(self, declared: int | None, listed: int) -> None:
         """Files count lines, edges, or both directions of each edge, with or without their self-loops."""
         edges, looped = self.edge_count, len(self.looped)
-        if declared not in (listed, edges, edges + looped, 2 * edges, 2 * edges + looped, 2 * (edges + looped)):
+        tallies = (listed, edges, edges + looped, 2 * edges, 2 * edges + looped, 2 * (edges + looped))
+        if declared is not None and declared not in tallies:
             cause = f"the header declares {declared} edges, but the file lists {listed} ({edges + looped} distinct)"
             raise SpecError(cause, hint="Is the file truncated?" if declared > listed else "")
 

@@ -8,7 +8,7 @@ from tallywalk_builtins.readers.sheets import Sheet
 from tallywalk_builtins.readers.values import DECIMAL
 
 TOTALS = re.compile(
-    r".*\b(?:sub)?totals?\b.*|(?:sum|average|mean|all|summe|gesamt|somme|suma|totale|totaal)(?:\W.*)?", re.I
+    r".*\b(?:sub)?totals?\b.*|(?:sum|average|mean|(?:over)?all|summe|gesamt|somme|suma|totale|totaal)(?:\W.*)?", re.I
 )
 HINT = "Write `footer: 1` beside `file:` to leave out the last row, or `mixed: true` if every row is data."
 
@@ -27,10 +27,10 @@ def refuse_totals(sheet: Sheet, check_sums: bool) -> None:
 
 
 def _last_row_adds_up(sheet: Sheet) -> bool:
-    """A few small numbers add up by chance, as 1, 2, 3 do, so those need a second sign: a cell left empty."""
+    """Three numbers add up by chance, as 1, 2, 3 do, so those need a second sign: a cell left empty."""
     last, above = sheet.rows[-1], len(sheet.rows) - 1
     summed = [column for column, cell in enumerate(last) if NUMBER_LIKE.fullmatch(cell)]
-    if above < 2 or not summed or (above * len(summed) < 4 and all(last)):
+    if above < 2 or not summed or (above * len(summed) < 3 and all(last)):
         return False
     for column in summed:
         cells = [cell.replace(",", ".") or "0" for cell in sheet.column(column)]
