@@ -56,8 +56,6 @@ class Planner:
         self.allowed = allowed
         self.settings = {name: _plain_setting(name, value) for name, value in settings.items()}
         self.options = {name: value for name, value in asdict(options).items() if name not in PLACEMENT}
-        if not options.no_exact:  # so that results stored without the key are still found
-            del self.options["no_exact"]
         self.time_limit, self.versions = float(options.time_limit), installed_versions()
         self.file_digest = cache(file_digest)
 
