@@ -95,7 +95,7 @@ def open_query(spec: Spec, grounded: Grounded, options: CountOptions, clock: Clo
             epsilon=options.epsilon or spec.epsilon or EPSILON,
             delta=options.delta or spec.delta or DELTA,
             guarantee="certified" if options.certify else "empirical",
-            observables={name: one.evaluate for name, one in grounded.observables.items()},
+            observables=grounded.observables,
             curve=options.curve,
             spec=spec,
             reduction=reduction,

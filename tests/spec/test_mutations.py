@@ -127,7 +127,7 @@ def survives(text):
         state = np.zeros((1, result.model.variable_count), np.int64)
         assert result.model.log_weights(state)[0] < np.inf
         for observable in result.observables.values():
-            observable.evaluate(state)
+            observable(state)
     except SpecError as error:
         assert error.place, text
         assert error.cause in str(error)

@@ -159,4 +159,4 @@ class Curve:
 
 
 def _evaluate(observable: Observable, embedding: Embedding | None, states: Array) -> Array:
-    return observable.evaluate(embedding.own_states(states) if embedding else states)
+    return observable(embedding.own_states(states) if embedding else states)

@@ -5,7 +5,7 @@ from typing import Any
 
 from tallywalk.compiler.expressions.compiler import Compiler, Scope
 from tallywalk.compiler.expressions.loops import Frame, Visit, looped
-from tallywalk.compiler.expressions.source import FAILURES, Expression
+from tallywalk.compiler.expressions.source import Expression, failing_at
 from tallywalk.compiler.expressions.work import weigh
 
 
@@ -23,16 +23,11 @@ class Statement:
 
     def each(self, visit: Visit, steps: int) -> None:
         """Call `visit`, which takes about `steps`, at each binding."""
-        try:
+        with failing_at(self.compiler.expression.place):
             looped(self._clauses, visit, steps)(self.compiler.frame, None)
-        except FAILURES as error:
-            raise self.compiler.expression.error(error) from None
 
 
 def evaluate(expression: Expression, scope: Scope) -> Any:
     compiler = Compiler(expression, scope)
-    try:
-        value = compiler.code(expression.tree).run(compiler.frame)
-        return weigh(value)
-    except FAILURES as error:
-        raise expression.error(error) from None
+    with failing_at(expression.place):
+        return weigh(compiler.code(expression.tree).run(compiler.frame))

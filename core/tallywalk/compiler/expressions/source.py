@@ -4,7 +4,8 @@ import ast
 import difflib
 import reprlib
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -105,6 +106,15 @@ def as_spec_error(error: BaseException) -> SpecError:
     if isinstance(error, OverflowError):
         return SpecError("this number is too large")
     return SpecError(str(error)[:300])
+
+
+@contextmanager
+def failing_at(place: Place | None) -> Iterator[None]:
+    """Any failure within becomes a SpecError, at `place` unless it has its own. Too slow for an inner loop."""
+    try:
+        yield
+    except FAILURES as error:
+        raise as_spec_error(error).at(place) from None
 
 
 class _Brief(reprlib.Repr):

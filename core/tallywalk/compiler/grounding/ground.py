@@ -51,7 +51,7 @@ def ground(spec: Spec, check: Callable[[], None] = lambda: None) -> Grounded:
             variable_order = orders.variable_order(order.expression(), space)
         elif order and kind == "add_constraints" and not space.is_empty:
             factor_order = orders.factor_order(order.expression(), assembly, made_by)
-        observables = {name: ground_observable(name, expression, space) for name, expression in outline.observables}
+        observables = {name: ground_observable(expression, space) for name, expression in outline.observables}
         proposal = ground_proposal(spec, space)
     return Grounded(model, proposal, initial, observables, variable_order, factor_order, factor_sources, sources)
 

@@ -13,7 +13,7 @@ from tallywalk.compiler.expressions.compiler import Scope
 from tallywalk.compiler.expressions.evaluation import Statement
 from tallywalk.compiler.expressions.loops import Frame
 from tallywalk.compiler.expressions.numbers import is_number
-from tallywalk.compiler.expressions.source import FAILURES, show
+from tallywalk.compiler.expressions.source import failing_at, show
 from tallywalk.compiler.expressions.symbolic import lift
 from tallywalk.compiler.expressions.terms import Filtered, Shape, Term, constant_shape
 from tallywalk.compiler.expressions.work import LimitError, spend
@@ -133,10 +133,8 @@ def _plugin_move(spec: Spec, node: Node) -> list[tuple[Any, tuple[int, ...], flo
     name, rate = node.get("move") or node, 1.0
     if rate_node := node.get("rate"):
         rate = spec.option(rate_node, RATE_RULE, lambda value: 0 <= value < math.inf, float)
-    try:
+    with failing_at(name.place):
         move = registry().moves.require(name.value)
-    except SpecError as error:
-        raise error.at(name.place) from None
     return [(PluginMove(name.value, move, rate, name.place), (), rate)] if rate else []
 
 
@@ -217,10 +215,8 @@ def _steps(statement: Statement, space: Space, node: Node) -> Callable[[Frame, t
             raise expression.error("`to` reads the state only through the names in `as`")
         key = blanks, is_tuple, *map(constant_shape, values)
         if key not in known:
-            try:
+            with failing_at(expression.place):
                 known[key] = rewrite_steps(to, frame, slots, blanks, is_tuple)
-            except FAILURES as error:
-                raise expression.error(error) from None
         return known[key]
 
     return steps_at

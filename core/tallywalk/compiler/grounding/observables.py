@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from tallywalk.compiler.expressions import arithmetic, logic, numbers
 from tallywalk.compiler.expressions.evaluation import evaluate
 from tallywalk.compiler.expressions.logic import Undefined
-from tallywalk.compiler.expressions.source import FAILURES, Expression, as_spec_error, show
+from tallywalk.compiler.expressions.source import Expression, failing_at, show
 from tallywalk.compiler.expressions.symbolic import lift
 from tallywalk.compiler.expressions.tables import Table, UndefinedError, map_rows, tabulate
 from tallywalk.compiler.expressions.terms import Term, constant
@@ -20,31 +19,13 @@ from tallywalk.compiler.grounding import forms
 from tallywalk.compiler.grounding.linear import PrecisionError, linear
 from tallywalk.compiler.grounding.plugin_factors import bind_factor
 from tallywalk.compiler.grounding.variables import Space
-from tallywalk.errors import Place, SpecError
+from tallywalk.errors import SpecError
 from tallywalk.model import Tables
 from tallywalk.model.factors import Array
 
+Observable = Callable[[Array], Array]  # its value at each row of `states[particle, variable]`
 Column = Callable[[Array], list[Any]]  # from states to a plain value for each
 VALUES_AT_ONCE = 2**20
-
-
-@dataclass(frozen=True, eq=False)
-class Observable:
-    name: str
-    place: Place | None
-    _values: Callable[[Array], Any]
-    _batch: int  # particles at once
-
-    def evaluate(self, states: Array) -> Array:
-        """Its value at each row of `states[particle, variable]`."""
-        values = np.zeros(len(states))
-        for start in range(0, len(states), self._batch):
-            try:
-                with working():
-                    values[start : start + self._batch] = self._values(states[start : start + self._batch])
-            except FAILURES as error:
-                raise as_spec_error(error).at(self.place) from None
-        return values
 
 
 def observed_term(expression: Expression, space: Space) -> Term:
@@ -55,13 +36,20 @@ def observed_term(expression: Expression, space: Space) -> Term:
     return term
 
 
-def ground_observable(name: str, expression: Expression, space: Space) -> Observable:
-    term = observed_term(expression, space)
-    try:
-        values = _sum_of_tables(term) or partial(_floats, _column(term, {}))
-    except FAILURES as error:
-        raise expression.error(error) from None
-    return Observable(name, expression.place, values, max(1, VALUES_AT_ONCE // (len(term.variables) + 64)))
+def ground_observable(expression: Expression, space: Space) -> Observable:
+    term, place = observed_term(expression, space), expression.place
+    with failing_at(place):
+        read = _sum_of_tables(term) or partial(_floats, _column(term, {}))
+    batch = max(1, VALUES_AT_ONCE // (len(term.variables) + 64))
+
+    def observable(states: Array) -> Array:
+        values = np.zeros(len(states))
+        for start in range(0, len(states), batch):
+            with failing_at(place), working():
+                values[start : start + batch] = read(states[start : start + batch])
+        return values
+
+    return observable
 
 
 def _floats(column: Column, states: Array) -> list[float]:
@@ -76,7 +64,7 @@ def _as_float(value: Any) -> float:
     return float(value)
 
 
-def _sum_of_tables(term: Term) -> Callable[[Array], Array] | None:
+def _sum_of_tables(term: Term) -> Observable | None:
     """The quick way, for a sum of modest terms that are defined everywhere."""
     arrays: dict[Table, Array] = {}
     tables, offset = [], 0.0

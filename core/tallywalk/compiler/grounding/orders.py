@@ -7,7 +7,7 @@ import numpy as np
 
 from tallywalk.compiler.expressions.containers import Edge, hashable, stored_key
 from tallywalk.compiler.expressions.evaluation import evaluate
-from tallywalk.compiler.expressions.source import FAILURES, Expression, show
+from tallywalk.compiler.expressions.source import Expression, failing_at, show
 from tallywalk.compiler.expressions.symbolic import items_of
 from tallywalk.compiler.expressions.terms import Term
 from tallywalk.compiler.expressions.work import spend
@@ -47,7 +47,7 @@ def factor_order(expression: Expression, assembly: Assembly, made_by: Array) -> 
 
 
 def _ranks(expression: Expression, space: Space, named: dict[Hashable, list[int]], count: int, what: str) -> Array:
-    try:
+    with failing_at(expression.place):
         items: Sequence[Any] = items_of(evaluate(expression, space.scope))
         spend(20 * len(items))
         ranks, listed = np.full(count, len(items)), set()
@@ -61,6 +61,4 @@ def _ranks(expression: Expression, space: Space, named: dict[Hashable, list[int]
             if key not in listed:
                 listed.add(key)
                 ranks[numbers] = np.minimum(ranks[numbers], rank)
-    except FAILURES as error:
-        raise expression.error(error) from None
     return ranks

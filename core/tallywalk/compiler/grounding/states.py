@@ -9,7 +9,7 @@ import numpy as np
 from tallywalk.compiler.expressions import containers, logic
 from tallywalk.compiler.expressions.containers import hashable
 from tallywalk.compiler.expressions.evaluation import evaluate
-from tallywalk.compiler.expressions.source import FAILURES, Expression, as_spec_error, show, suggest
+from tallywalk.compiler.expressions.source import FAILURES, Expression, as_spec_error, failing_at, show, suggest
 from tallywalk.compiler.expressions.terms import Term, Variables
 from tallywalk.compiler.expressions.work import derive
 from tallywalk.compiler.grounding.assembly import Source
@@ -25,10 +25,8 @@ FORM = "Write `x[v] == 0 for v in G.nodes`, and join several with `and` or list 
 def state_from_expressions(expressions: Sequence[Expression], space: Space) -> Array:
     state = np.full(len(space.blanks), UNSET)
     for expression in expressions:
-        try:
+        with failing_at(expression.place):
             _assign(state, _equalities(evaluate(expression, space.scope)), space)
-        except FAILURES as error:
-            raise expression.error(error) from None
     return _complete(state, space, expressions[0].place)
 
 
