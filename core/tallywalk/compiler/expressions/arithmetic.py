@@ -5,7 +5,7 @@ import operator
 import sys
 from collections.abc import Callable
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from tallywalk import limits
@@ -153,25 +153,15 @@ def _bitwise(operation: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
     return operation(a, b)
 
 
-def bit_and(a: Any, b: Any) -> Any:
-    return _bitwise(operator.and_, a, b)
-
-
-def bit_or(a: Any, b: Any) -> Any:
-    return _bitwise(operator.or_, a, b)
-
-
-def bit_xor(a: Any, b: Any) -> Any:
-    return _bitwise(operator.xor, a, b)
+bit_and = partial(_bitwise, operator.and_)
+bit_or = partial(_bitwise, operator.or_)
+bit_xor = partial(_bitwise, operator.xor)
+shift_right = partial(_bitwise, operator.rshift)
 
 
 def shift_left(a: Any, b: Any) -> int:
     check_bits(integer(a).bit_length() + max(integer(b), 0))
     return a << b
-
-
-def shift_right(a: Any, b: Any) -> int:
-    return _bitwise(operator.rshift, a, b)
 
 
 def invert(a: Any) -> int:

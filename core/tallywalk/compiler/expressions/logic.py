@@ -1,5 +1,6 @@
 """The operations that appear only inside terms."""
 
+import operator
 from typing import Any
 
 from tallywalk.errors import SpecError
@@ -19,6 +20,7 @@ class Undefined:
 
 
 ABSENT = object()  # stands for an item that a comprehension's `if` left out
+not_, lookup = operator.not_, operator.getitem
 
 
 def choose(condition: Any, if_true: Any, if_false: Any) -> Any:
@@ -27,10 +29,6 @@ def choose(condition: Any, if_true: Any, if_false: Any) -> Any:
 
 def select(position: Any, *options: Any) -> Any:
     return options[position]
-
-
-def lookup(values: list[Any], position: int) -> Any:
-    return values[position]
 
 
 def is_case(position: Any, case: int) -> bool:
@@ -44,10 +42,6 @@ def and_(*values: Any) -> Any:
 
 def or_(*values: Any) -> Any:
     return next((value for value in values[:-1] if value), values[-1])
-
-
-def not_(value: Any) -> bool:
-    return not value
 
 
 def all_of(*values: Any) -> bool:

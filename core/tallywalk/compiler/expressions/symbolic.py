@@ -56,7 +56,7 @@ def lift(value: Any) -> Any:
     if isinstance(value, Variables):
         return lift(list(value.members.values()))
     if type(value) is Sometimes:
-        return apply(logic.choose, (value.present, lift(value.item), ABSENT))
+        return where_present(value, ABSENT)
     if not isinstance(value, list | tuple | dict):
         return value
     spend(2 * len(value))

@@ -14,7 +14,9 @@ from tallywalk.compiler.expressions.source import FAILURES, as_spec_error
 from tallywalk.compiler.expressions.terms import Operation, Shape, Term, pattern_of
 from tallywalk.compiler.expressions.work import LimitError, current_work, foresee, spend
 from tallywalk.errors import SpecError
+from tallywalk.model.factors import Array
 
+Scoped = tuple[tuple[int, ...], Array]  # variables, and an array with an axis for each
 ROWS_AT_ONCE = 8192
 ENTRY_STEPS = 3
 
@@ -37,12 +39,16 @@ class Table:
     def sizes(self) -> tuple[int, ...]:
         return tuple(map(len, self.domains))
 
+    @property
+    def is_defined(self) -> bool:
+        return Undefined not in map(type, self.values)
+
     def scope(self, term: Term) -> tuple[int, ...]:
         return tuple([term.variables[mention] for mention in self.mentions])
 
     def converted(self, convert: Callable[[Any], Any], term: Term) -> list[Any]:
         """`convert` of each value. An undefined value, or one that `convert` refuses, is an error."""
-        results, failed = map_rows(convert, [self.values], Undefined in map(type, self.values))
+        results, failed = map_rows(convert, [self.values], not self.is_defined)
         if failed:
             row = next(row for row, result in enumerate(results) if type(result) is Undefined)
             error = UndefinedError(*results[row].error.args)
@@ -81,6 +87,12 @@ def tabulate(term: Term) -> Table:
     return table
 
 
+def as_array(term: Term, convert: Callable[[Any], Any]) -> Scoped:
+    """The term's variables, and `convert` of its value at each of their joint values."""
+    table = tabulate(term)
+    return table.scope(term), np.array(table.converted(convert, term)).reshape(table.sizes)
+
+
 def _tabulate(term: Term) -> Table:
     axes, size = axes_of(term), size_of(term)
     if size > limits.TABLE_SIZE:
@@ -103,11 +115,9 @@ def _evaluate(shape: Shape, columns: Iterator[list[int]], count: int) -> tuple[l
     if shape.operation is None:
         return (list(map(shape.value.__getitem__, next(columns))) if shape.blanks else [shape.value] * count), False
     spend(count * (ENTRY_STEPS + len(shape.parts)))
-    if len(shape.blanks) == 1 and 4 * len(shape.blanks[0].value) <= min(
-        count, ROWS_AT_ONCE
-    ):  # its own table is less work
-        own = tabulate(Term(shape, (0,))).values
-        return list(map(own.__getitem__, next(columns))), Undefined in map(type, own)
+    if len(shape.blanks) == 1 and 4 * len(shape.blanks[0].value) <= count:  # its own table is less work
+        own = tabulate(Term(shape, (0,)))
+        return list(map(own.values.__getitem__, next(columns))), not own.is_defined
     parts = [_evaluate(part, columns, count) for part in shape.parts]
     return map_rows(shape.operation, [column for column, _ in parts], any(failed for _, failed in parts))
 

@@ -12,7 +12,7 @@ from tallywalk.compiler.expressions.containers import hashable, items_of, positi
 from tallywalk.compiler.expressions.loops import Frame
 from tallywalk.compiler.expressions.source import show
 from tallywalk.compiler.expressions.symbolic import lift
-from tallywalk.compiler.expressions.tables import tabulate
+from tallywalk.compiler.expressions.tables import as_array, tabulate
 from tallywalk.compiler.expressions.terms import Shape, Sometimes, Term, apply, constant
 from tallywalk.compiler.expressions.work import LimitError, derive, foresee, spend
 from tallywalk.compiler.grounding.rules import Steps, positions_of, row_count
@@ -107,7 +107,7 @@ def _tabulated(candidates: list[Any], blanks: Sequence[Shape]) -> Steps:
 def _target(value: Any, condition: Term | None, blank: Shape, sizes: tuple[int, ...]) -> Array:
     """The position of the new value, with an axis for each variable; of length 1 if it does not depend on that."""
     term = value if type(value := lift(value)) is Term else constant(value)
-    if condition is not None and logic.Undefined in map(type, tabulate(term).values):
+    if condition is not None and not tabulate(term).is_defined:
         term = apply(logic.choose, (condition, term, None))
     places = derive(positions, blank.value)
     return _spread(term, lambda each: places.get(_not_a_list(each), OUTSIDE), sizes)
@@ -120,10 +120,8 @@ def _not_a_list(value: Any) -> Any:
 
 
 def _spread(term: Term, convert: Any, sizes: tuple[int, ...]) -> Array:
-    table = tabulate(term)
-    scope = table.scope(term)
-    array = np.array(table.converted(convert, term)).reshape(table.sizes).transpose(np.argsort(scope))
-    return array.reshape([size if axis in scope else 1 for axis, size in enumerate(sizes)])
+    scope, array = as_array(term, convert)
+    return array.transpose(np.argsort(scope)).reshape([size if axis in scope else 1 for axis, size in enumerate(sizes)])
 
 
 def _shift(target: Array, axis: int, size: int) -> int | None:

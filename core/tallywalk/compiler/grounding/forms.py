@@ -1,10 +1,12 @@
 """Rewrite a term into parts: conjuncts, summands, multiplicands and cases. Each rewriting keeps its value."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from tallywalk import limits
 from tallywalk.compiler.expressions import arithmetic, containers, logic, numbers
 from tallywalk.compiler.expressions.arithmetic import add, divide, multiply, negate, subtract, total
+from tallywalk.compiler.expressions.containers import at_least, at_most, equal, greater, less, unequal
 from tallywalk.compiler.expressions.logic import Undefined, all_of, and_, any_of, choose, not_, or_
 from tallywalk.compiler.expressions.tables import axes_of, size_of, tabulate
 from tallywalk.compiler.expressions.terms import Operation, Shape, Term, apply, constant
@@ -13,22 +15,14 @@ from tallywalk.compiler.grounding import lists
 
 SMALL_TABLE = 64
 MODEST_TABLE = 4096
-OPPOSITE: dict[Operation | None, Operation] = {
-    containers.equal: containers.unequal,
-    containers.unequal: containers.equal,
-    containers.less: containers.at_least,
-    containers.at_least: containers.less,
-    containers.greater: containers.at_most,
-    containers.at_most: containers.greater,
-}
-MIRRORED: dict[Operation | None, Operation] = {
-    containers.equal: containers.equal,
-    containers.unequal: containers.unequal,
-    containers.less: containers.greater,
-    containers.greater: containers.less,
-    containers.at_most: containers.at_least,
-    containers.at_least: containers.at_most,
-}
+
+
+def _both_ways(*pairs: tuple[Operation, Operation]) -> dict[Operation | None, Operation]:
+    return {one: other for pair in pairs for one, other in (pair, pair[::-1])}
+
+
+OPPOSITE = _both_ways((equal, unequal), (less, at_least), (greater, at_most))
+MIRRORED = _both_ways((equal, equal), (unequal, unequal), (less, greater), (at_most, at_least))
 SEARCHES = {containers.is_in, containers.not_in}
 CONDITIONS = {*OPPOSITE, *SEARCHES, not_, all_of, any_of, logic.distinct, logic.plugin_factor}
 
@@ -87,7 +81,7 @@ def as_logic(term: Term) -> Term:
                 return _bounded(extreme, compare, bound)
             if (restated := lists.restated(compare, extreme, bound)) is not None:
                 return as_logic(restated)
-            is_upper = compare in (containers.less, containers.at_most)
+            is_upper = compare in (less, at_most)
             if extreme.operation is arithmetic.absolute and is_upper and bound.is_constant:
                 inner = extreme.parts()[0]
                 above = apply(MIRRORED[compare], (inner, apply(negate, [bound])))
@@ -96,10 +90,10 @@ def as_logic(term: Term) -> Term:
 
 
 def _bounded(extreme: Term, compare: Operation, bound: Term) -> Term:
-    if compare in (containers.equal, containers.unequal):
-        both = apply(all_of, [_bounded(extreme, side, bound) for side in (containers.at_most, containers.at_least)])
-        return both if compare is containers.equal else negation(both)
-    is_upper = compare in (containers.less, containers.at_most)
+    if compare in (equal, unequal):
+        both = apply(all_of, [_bounded(extreme, side, bound) for side in (at_most, at_least)])
+        return both if compare is equal else negation(both)
+    is_upper = compare in (less, at_most)
     fold = all_of if is_upper == (extreme.operation is logic.largest) else any_of
     return apply(fold, [apply(compare, (part, bound)) for part in extreme.parts()])
 
@@ -131,15 +125,8 @@ def summands(term: Term, expand: bool = True) -> list[Term]:
             return [apply(operation, (left, piece)) for piece in pieces]
     if is_small(term):
         return [term]
-    if operation is choose:
-        condition, if_true, if_false = term.parts()
-        if (
-            is_small(condition)
-            and len((first := summands(if_true, expand)) + (second := summands(if_false, expand))) > 2
-        ):
-            return [apply(choose, (condition, piece, 0)) for piece in first] + [
-                apply(choose, (condition, 0, piece)) for piece in second
-            ]
+    if operation is choose and (pieces := _by_branch(term, partial(summands, expand=expand), 0)):
+        return pieces
     if expand and not is_modest(term) and (steps := lists.as_steps(term)):
         return steps
     if expand and (split := cases(term, 0)):
@@ -171,14 +158,18 @@ def multiplicands(term: Term) -> list[Term]:
                 return [apply(operation, (base, piece)) for piece in pieces]
         elif len(pieces := _all_multiplicands(base)) > 1:
             return [apply(operation, (piece, exponent)) for piece in pieces]
-    if operation is choose and not is_small(term):
-        condition, if_true, if_false = term.parts()
-        first, second = _all_multiplicands(if_true), _all_multiplicands(if_false)
-        if is_small(condition) and len(first + second) > 2:
-            return [apply(choose, (condition, piece, 1)) for piece in first] + [
-                apply(choose, (condition, 1, piece)) for piece in second
-            ]
+    if operation is choose and not is_small(term) and (pieces := _by_branch(term, _all_multiplicands, 1)):
+        return pieces
     return [term]
+
+
+def _by_branch(choice: Term, split: Callable[[Term], list[Term]], neutral: int) -> list[Term]:
+    """The pieces of each branch of `A if C else B`, `neutral` in the other branch. Empty unless a branch splits."""
+    condition, if_true, if_false = choice.parts()
+    if not is_small(condition):
+        return []
+    branches = [(piece, neutral) for piece in split(if_true)] + [(neutral, piece) for piece in split(if_false)]
+    return [apply(choose, (condition, *pair)) for pair in branches] if len(branches) > 2 else []
 
 
 def _all_multiplicands(term: Term) -> list[Term]:

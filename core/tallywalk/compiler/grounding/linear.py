@@ -10,14 +10,13 @@ import numpy as np
 
 from tallywalk import limits
 from tallywalk.compiler.expressions.numbers import exact, from_fraction, number
-from tallywalk.compiler.expressions.tables import Table, tabulate
+from tallywalk.compiler.expressions.tables import Scoped, Table, tabulate
 from tallywalk.compiler.expressions.terms import Term
 from tallywalk.compiler.expressions.work import spend
 from tallywalk.errors import SpecError
 from tallywalk.model import Tables
 from tallywalk.model.factors import Array
 
-Scoped = tuple[tuple[int, ...], Array]
 TERM_STEPS = 20
 TOO_WIDE = f"in whole multiples of its finest step, this sum passes the limit of {limits.SUM_TOTAL:.1e}"
 ROUNDING = Fraction(1, 2**50)  # the relative error allowed for in an inexact number

@@ -94,7 +94,7 @@ def _of_sorted(compare: Operation, left: Term, right: Term) -> Term | None:
     if right.operation is not SORTED and not _is_fixed(second):
         return None
     in_order = [] if right.operation is SORTED else [apply(at_most, pair) for pair in pairwise(second)]
-    return _all(in_order + [apply(equal, (_count(first, equal, v), _count(second, equal, v))) for v in values])
+    return _all(in_order + [apply(equal, (count(first, equal, v), count(second, equal, v))) for v in values])
 
 
 def _of_rank(compare: Operation, left: Term, right: Term) -> Term | None:
@@ -108,7 +108,7 @@ def _of_rank(compare: Operation, left: Term, right: Term) -> Term | None:
     rank %= len(items)
     sides = (at_most, at_least) if compare is equal else (compare,)
     needed = [rank + 1 if side in (less, at_most) else len(items) - rank for side in sides]
-    return _all([apply(at_least, (_count(items, side, right), count)) for side, count in zip(sides, needed)])
+    return _all([apply(at_least, (count(items, side, right), least)) for side, least in zip(sides, needed)])
 
 
 def _of_spread(compare: Operation, left: Term, right: Term) -> Term | None:
@@ -193,7 +193,7 @@ def _holds(items: list[Term], value: Any) -> Term:
     return apply(any_of, [apply(equal, (item, value)) for item in takers])
 
 
-def _count(items: list[Term], compare: Operation, bound: Any) -> Term:
+def count(items: list[Term], compare: Operation, bound: Any) -> Term:
     return apply(arithmetic.total, [apply(compare, (item, bound)) for item in items])
 
 

@@ -14,7 +14,7 @@ from tallywalk.compiler.expressions.arithmetic import log_of_weight
 from tallywalk.compiler.expressions.logic import all_of, any_of, choose
 from tallywalk.compiler.expressions.numbers import is_number
 from tallywalk.compiler.expressions.source import show
-from tallywalk.compiler.expressions.tables import UndefinedError, axes_of, size_of, tabulate
+from tallywalk.compiler.expressions.tables import Scoped, UndefinedError, as_array, axes_of, size_of, tabulate
 from tallywalk.compiler.expressions.terms import Term, apply
 from tallywalk.compiler.expressions.work import foresee, spend
 from tallywalk.compiler.grounding import forms, sums
@@ -239,12 +239,12 @@ def _compared_in_full(term: Term, log_weight: LogWeight) -> Sum | None:
 
 
 def _add_table(pieces: Pieces, term: Term, log_weight: LogWeight) -> None:
-    table = tabulate(term)
-    spend(30 + 4 * len(table.values))
-    pieces.add_table(table.scope(term), np.array(table.converted(log_weight, term)).reshape(table.sizes))
+    scope, array = as_array(term, log_weight)
+    spend(30 + 4 * array.size)
+    pieces.add_table(scope, array)
 
 
-def _array_lookup(term: Term) -> tuple[tuple[int, ...], Array] | None:
+def _array_lookup(term: Term) -> Scoped | None:
     """For a NumPy array of weights indexed by variables, the table, made without a Python step for each entry."""
     base, indices = term, list[Term]()
     while base.operation is containers.item:

@@ -9,11 +9,11 @@ import numpy as np
 from tallywalk import limits
 from tallywalk.compiler.expressions import arithmetic, containers, logic
 from tallywalk.compiler.expressions.logic import ABSENT, all_of, any_of
-from tallywalk.compiler.expressions.tables import UndefinedError, size_of, tabulate
+from tallywalk.compiler.expressions.tables import Scoped, UndefinedError, as_array, size_of, tabulate
 from tallywalk.compiler.expressions.terms import Shape, Term, apply
 from tallywalk.compiler.expressions.work import spend
 from tallywalk.compiler.grounding import forms, lists
-from tallywalk.compiler.grounding.linear import PrecisionError, Scoped, combined, linear, merged
+from tallywalk.compiler.grounding.linear import PrecisionError, combined, linear, merged
 from tallywalk.errors import SpecError
 from tallywalk.model import Sum, Tables
 from tallywalk.model.factors import Array
@@ -71,9 +71,9 @@ def waived(factor: Sum, waiver: Term) -> Sum | None:
     terms, _, top = merged(factor.terms)
     if factor.low > factor.high or (factor.low > 0 and factor.high < top) or 2 * top > limits.SUM_TOTAL:
         return None
-    table, room = tabulate(waiver), max(factor.low, top - factor.high)
-    is_waived = np.array(table.converted(bool, waiver), np.int64).reshape(table.sizes)
-    terms, shift, top = merged([*terms, (table.scope(waiver), room * (is_waived if factor.low else -is_waived))])
+    scope, is_waived = as_array(waiver, bool)
+    room = max(factor.low, top - factor.high)
+    terms, shift, top = merged([*terms, (scope, is_waived * (room if factor.low else -room))])
     low, high = (factor.low - shift, top) if factor.low else (0, factor.high - shift)
     return Sum(Tables.of(terms), max(low, 0), min(high, top))
 
@@ -184,7 +184,7 @@ def _as_count(term: Term) -> Term | None:
         deciding = [
             apply(logic.not_ if logical.operation is all_of else all_of, [p]) for p in parts if forms.is_modest(p)
         ]
-        if len(deciding) < 2 or not all(_is_defined(part) for part in deciding):
+        if len(deciding) < 2 or not all(tabulate(part).is_defined for part in deciding):
             return None
         count = apply(containers.equal if logical.operation is all_of else containers.unequal, (_total(deciding), 0))
         others = [part for part in parts if not forms.is_modest(part)]
@@ -192,7 +192,7 @@ def _as_count(term: Term) -> Term | None:
     if operation is arithmetic.bit_xor and _all_within(parts := _chained(term), {0, 1}):
         return apply(arithmetic.modulo, (_total(parts), 2))
     if operation in (arithmetic.multiply, arithmetic.product) and _all_within(parts := _chained(term), {-1, 0, 1}):
-        zeros, minuses = (_total([apply(containers.equal, (part, value)) for part in parts]) for value in (0, -1))
+        zeros, minuses = (lists.count(parts, containers.equal, value) for value in (0, -1))
         return apply(logic.choose, (zeros, 0, apply(arithmetic.power, (-1, minuses))))
     if operation in (logic.largest, logic.smallest) and _all_within(parts := term.parts(), None):
         values = sorted(
@@ -200,7 +200,7 @@ def _as_count(term: Term) -> Term | None:
         )
         result: Any = values[0]
         for value in values[1:6]:
-            result = apply(logic.choose, (_total([apply(containers.equal, (p, value)) for p in parts]), value, result))
+            result = apply(logic.choose, (lists.count(parts, containers.equal, value), value, result))
         return result if 1 < len(values) <= 6 else None
     if operation is lists.LENGTH and (steps := lists.as_steps(term)):
         return _total(steps)
@@ -218,10 +218,6 @@ def _residue(value: Any, modulus: Any) -> Any:
 
 def _total(parts: list[Term]) -> Term:
     return apply(arithmetic.total, parts)
-
-
-def _is_defined(term: Term) -> bool:
-    return logic.Undefined not in map(type, tabulate(term).values)
 
 
 def _chained(term: Term) -> list[Term]:
@@ -246,15 +242,14 @@ def function_of_sums(term: Term, log_weight: Callable[[Any], float]) -> Sum | No
         return None
     if table_size <= limits.TABLE_SIZE and (not digits.has_sum or digits.size >= table_size):
         return None
-    table = tabulate(rewritten)
     try:
-        log_weights = np.array(table.converted(log_weight, rewritten)).reshape(table.sizes)
+        scope, log_weights = as_array(rewritten, log_weight)
     except UndefinedError as error:
         if table_size <= limits.TABLE_SIZE:  # no state need reach that total, and the table will tell
             return None
         hint = "It must have a value at every total between the least and the greatest. Guard it: `A if ... else B`."
         raise SpecError(error.cause, hint=hint) from None
-    terms, totals = combined([digits.digits[number] for number in table.scope(rewritten)])
+    terms, totals = combined([digits.digits[number] for number in scope])
     log_weights = log_weights.ravel()[totals]
     possible = np.flatnonzero(log_weights > -np.inf)
     if not len(possible):
