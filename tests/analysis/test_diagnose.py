@@ -13,7 +13,6 @@ from random_models import all_states, random_model
 from spec_files import load
 from tallywalk import Inconclusive, SpecError
 from tallywalk.analysis import mixing, sampled_diagnosis
-from tallywalk.analysis.conductance import exact_conductance
 from tallywalk.analysis.listed_diagnosis import diagnose_listed
 from tallywalk.analysis.series import convergence
 from tallywalk.chains.moves import each_variable
@@ -103,7 +102,7 @@ def test_conductance_is_the_least_over_all_light_sets():
     law = flows.sum(axis=1)
     sets = [list(each) for size in range(1, 7) for each in combinations(range(7), size) if law[list(each)].sum() <= 0.5]
     least = min(1 - flows[np.ix_(each, each)].sum() / law[each].sum() for each in sets)
-    assert exact_conductance(flows / law[:, None], law) == pytest.approx(least)
+    assert mixing.conductance(flows / law[:, None], np.log(law), np.arange(7)) == pytest.approx(least)
 
 
 @pytest.mark.parametrize("chance", [0.4, 0.1, 0.02, 1e-3, 3e-7, 1e-11])

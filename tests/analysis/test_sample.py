@@ -12,7 +12,7 @@ from random_models import all_states, random_model
 from solver_parts import part_of, query_of
 from spec_files import load
 from tallywalk import Inconclusive, SpecError
-from tallywalk.analysis.sampling import draw
+from tallywalk.analysis.starting import draw
 from tallywalk.chains.population import Shape
 from tallywalk.paths.path import Path, Segment
 from tallywalk.paths.replicas import Replicas

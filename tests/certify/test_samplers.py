@@ -19,7 +19,7 @@ from classic_models import (
 )
 from random_models import all_states, brute_force_log_z, random_model
 from solver_parts import query_of
-from tallywalk.analysis.sampling import draw as solver_draw
+from tallywalk.analysis.starting import draw as solver_draw
 from tallywalk.certify import from_the_past
 from tallywalk.certify.bounding import bounding_sampler
 from tallywalk.certify.choice import merged

@@ -6,6 +6,7 @@ import numpy as np
 
 from tallywalk.chains.moves import declared
 from tallywalk.compiler.expressions.source import show
+from tallywalk.compiler.expressions.terms import label
 from tallywalk.compiler.grounding import Grounded
 from tallywalk.model import Family, Model, PluginMove, Proposal
 from tallywalk.model.proposal import Moves
@@ -22,15 +23,10 @@ def variable_lines(model: Model) -> tuple[str, ...]:
 
 
 def _family_row(model: Model, family: Family) -> tuple[str, str, str]:
-    sizes, index = model.sizes[family.variables], family.indices[0]
+    sizes = model.sizes[family.variables]
     values = _span(int(sizes.min()), int(sizes.max()), "value")
-    shown = ", ".join(map(show, index)) if isinstance(index, tuple) else show(index)
-    first = family.name if index is None else f"{family.name}[{shown}]"
-    return (
-        family.name,
-        f"{counted(len(sizes), 'variable')} of {values}",
-        f"first: {first} in {show(family.domains[0])}",
-    )
+    first = f"first: {label(family.name, family.indices[0])} in {show(family.domains[0])}"
+    return family.name, f"{counted(len(sizes), 'variable')} of {values}", first
 
 
 def factor_lines(grounded: Grounded) -> tuple[str, ...]:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from tallywalk.analysis import mixing
-from tallywalk.analysis.conductance import MOST_EXACT, exact_conductance, sweep_conductance
 from tallywalk.analysis.diagnosis import Diagnosis, chain_text
 from tallywalk.analysis.states import StateJson, json_states, state_text
 from tallywalk.analysis.transitions import transition_matrix
@@ -19,7 +18,6 @@ from tallywalk.wording import counted, table
 MOST_SHOWN = 12  # states, in a printed matrix or law
 MOST_LAW_ENTRIES = 500_000
 LEAST_GAP = 1e-12  # below it an eigenvalue is lost in rounding
-LEAST_LOG_CHANCE = -300.0  # keeps flows from underflow
 
 Bounds = tuple[int | None, int | None]
 
@@ -120,7 +118,8 @@ def diagnose_listed(
     clock.report("finding the spectrum")
     gap, absolute_gap, order = mixing.spectrum_of(matrix, log_law, reversible)
     gap, absolute_gap = gap * irreducible, absolute_gap * (irreducible and classes.periods[0] == 1)
-    conductance, exact = _conductance(matrix, log_law, order) if irreducible else (0.0, True)
+    conductance = mixing.conductance(matrix, log_law, order) if irreducible else 0.0
+    exact = len(law) <= mixing.MOST_EXACT or not irreducible
 
     clock.report("finding the mixing time")
     curve = mixing.distance_curve(matrix, law, tv, limit, absolute_gap, clock)
@@ -158,14 +157,6 @@ def diagnose_listed(
         laws=laws,
         start_tv_curve=None if laws is None else [mixing.distance(row, law) for row in laws],
     )
-
-
-def _conductance(matrix: Array, log_law: Array, order: Array) -> tuple[float, bool]:
-    """The value, and whether it is exact."""
-    law = np.exp(np.maximum(log_law, LEAST_LOG_CHANCE))
-    if len(law) <= MOST_EXACT:
-        return exact_conductance(matrix, law), True
-    return sweep_conductance(matrix, law, order), False
 
 
 def _laws(matrix: Array, start: Array, steps: int) -> Array:

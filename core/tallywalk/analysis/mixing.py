@@ -1,6 +1,7 @@
-"""What a transition matrix says of its chain: its classes, its spectrum, and its distance from the target in time."""
+"""What a transition matrix says of its chain: its classes, spectrum, conductance and distance from the target."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,9 @@ CURVE_WORK = 1e9
 SPARSE = 0.03  # the share of entries below which a sparse product is quicker
 MOST_DOUBLINGS = 50
 KEEP_EVERY = 4  # of the squared matrices; the others are computed again, which bounds the memory
+MOST_EXACT = 20  # states, for trying every set
+SETS_AT_ONCE = 2**15
+LEAST_LOG_CHANCE = -300.0  # keeps flows from underflow
 
 
 class Classes(NamedTuple):
@@ -71,6 +75,31 @@ def spectrum_of(matrix: Array, log_law: Array, reversible: bool) -> Spectrum:
     vectors = linalg.eigh(symmetric, subset_by_index=(count - 2, count - 1))[1]
     order = np.argsort(vectors[:, 0] * np.exp(np.minimum(-log_law / 2, 300)))
     return Spectrum(max(0.0, 1 - float(others[-1].real)), max(0.0, 1 - float(abs(others).max())), order)
+
+
+def conductance(matrix: Array, log_law: Array, order: Array) -> float:
+    """The least chance that a stationary chain leaves a set, over the sets of mass at most 1/2.
+
+    Past MOST_EXACT states it is an upper bound, from the sets that are a first or a last part of `order`.
+    """
+    law = np.exp(np.maximum(log_law, LEAST_LOG_CHANCE))
+    flows = law[:, None] * matrix
+    cuts = _all_cuts(flows, law) if len(law) <= MOST_EXACT else _sweep_cuts(flows, law, order)
+    return float(min((leaving / masses)[masses <= 0.5 + 1e-12].min(initial=1.0) for masses, leaving in cuts))
+
+
+def _all_cuts(flows: Array, law: Array) -> Iterator[tuple[Array, Array]]:
+    """In batches, each set's mass and the flow out of it."""
+    count = len(law)
+    for first in range(1, 2**count, SETS_AT_ONCE):
+        inside = (np.arange(first, min(first + SETS_AT_ONCE, 2**count))[:, None] >> np.arange(count) & 1).astype(float)
+        yield inside @ law, ((inside @ flows) * (1 - inside)).sum(axis=1)
+
+
+def _sweep_cuts(flows: Array, law: Array, order: Array) -> Iterator[tuple[Array, Array]]:
+    for states in (order, order[::-1]):
+        leaving = np.triu(np.cumsum(flows[np.ix_(states, states)], axis=0), 1).sum(axis=1)
+        yield np.cumsum(law[states])[:-1], leaving[:-1]
 
 
 def distance(laws: Array, law: Array) -> float:

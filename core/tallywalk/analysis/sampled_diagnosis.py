@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from tallywalk.analysis.diagnosis import Diagnosis, chain_text
-from tallywalk.analysis.dispersal import dispersed_states
 from tallywalk.analysis.series import Convergence, convergence
-from tallywalk.analysis.starting import first_lanes, moves_in_step
+from tallywalk.analysis.starting import dispersed_states, first_lanes, moves_in_step
 from tallywalk.analysis.states import variable_text
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.kernels.lanes import LANES

@@ -5,19 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from tallywalk import limits
-from tallywalk.analysis.starting import NO_STATE, first_lanes, first_state, moves_in_step
+from tallywalk.analysis.starting import draw, first_lanes, first_state, moves_in_step
 from tallywalk.analysis.states import Samples
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.moves import declared
 from tallywalk.chains.population import population_at
-from tallywalk.errors import Inconclusive, SpecError
-from tallywalk.model import Model
+from tallywalk.errors import SpecError
 from tallywalk.model.factors import Array
 from tallywalk.options import DELTA, EPSILON, require_fraction, require_whole
-from tallywalk.solver.answer import basis_of, reason_of
 from tallywalk.solver.part import Part
 from tallywalk.solver.query import Query
-from tallywalk.solver.turns import Solver
 
 REPORT_EVERY = 1024
 
@@ -37,22 +34,6 @@ def sample(whole: Part, query: Query, n: int, certify: bool, tv: float | None, t
     )
     states, basis = _trajectory(whole, query, n) if trajectory else draw(whole.model, query, n)
     return Samples(whole.model, states, f"{basis}; seed {query.seed}", query.seed)
-
-
-def draw(model: Model, query: Query, n: int) -> tuple[Array, str]:
-    """`states[n, variable]` from the solver, and in words what they are."""
-    solver = Solver(model, replace(query, samples=n, observables={})).solve()
-    if any(task.is_empty for task in solver.tasks):
-        raise Inconclusive(NO_STATE)
-    if any(task.open_questions for task in solver.tasks):
-        raise Inconclusive(reason_of(solver))
-    drawn = {task: task.answers["samples"] for task in solver.tasks}
-    hardest = max(
-        drawn, key=lambda task: (not str(drawn[task].basis).startswith("perfect"), not task.part.model.is_free)
-    )
-    return solver.split.states(n, [np.asarray(each.states) for each in drawn.values()]), str(
-        basis_of(solver, drawn[hardest])
-    )
 
 
 def _trajectory(whole: Part, query: Query, n: int) -> tuple[Array, str]:

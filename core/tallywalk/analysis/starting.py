@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+import numpy as np
+
+from tallywalk.budget import Budget
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.population import Population
 from tallywalk.clock import Clock, Progress, Stopped
@@ -12,12 +15,18 @@ from tallywalk.compiler.spec import Spec
 from tallywalk.counting import Ground, open_query
 from tallywalk.errors import Inconclusive
 from tallywalk.exact import find_state
+from tallywalk.model import Model, Proposal
 from tallywalk.model.factors import Array
 from tallywalk.options import CountOptions
+from tallywalk.solver.answer import basis_of, reason_of
 from tallywalk.solver.part import Part
 from tallywalk.solver.query import Query
+from tallywalk.solver.turns import Solver
+from tallywalk.tuning import TUNING
 
 NO_STATE = "it is proved that no state has positive weight (Z = 0)"
+ORDERED, TYPICAL = 3, 6  # of the starts that lie far apart
+SEARCH_WORK = 5e7
 
 
 @contextmanager
@@ -58,6 +67,36 @@ def other_states(whole: Part, count: int, work: float) -> list[Array]:
     while len(states) < count and (state := find_state(whole.model, rng, work, whole.clock).state) is not None:
         states.append(state)
     return states
+
+
+def draw(model: Model, query: Query, n: int) -> tuple[Array, str]:
+    """`states[n, variable]` from the solver, and in words what they are."""
+    solver = Solver(model, replace(query, samples=n, observables={})).solve()
+    if any(task.is_empty for task in solver.tasks):
+        raise Inconclusive(NO_STATE)
+    if any(task.open_questions for task in solver.tasks):
+        raise Inconclusive(reason_of(solver))
+    drawn = {task: task.answers["samples"] for task in solver.tasks}
+    hardest = max(
+        drawn, key=lambda task: (not str(drawn[task].basis).startswith("perfect"), not task.part.model.is_free)
+    )
+    states = solver.split.states(n, [np.asarray(each.states) for each in drawn.values()])
+    return states, str(basis_of(solver, drawn[hardest]))
+
+
+def dispersed_states(whole: Part, query: Query, first: Array, count: int) -> Array:
+    """`first`, ordered states, states typical of the target, and searched ones, as far as each kind can be had.
+
+    The typical ones are the solver's samples, which can reach a mode that no search or chain would.
+    """
+    model, budget = whole.model, Budget(2 * TUNING.cheap_work, whole.clock)
+    ends = np.unique(np.linspace(0, model.sizes.max() - 1, ORDERED).astype(np.int64))
+    ordered = np.minimum(ends[:, None], model.sizes - 1)
+    states = [first, *ordered[model.log_weights(ordered) > -np.inf]]
+    with suppress(Inconclusive):
+        states += list(draw(model, replace(query, budget=budget, epsilon=0.5, proposal=Proposal()), TYPICAL)[0])
+    states += other_states(whole, count - len(states), SEARCH_WORK)
+    return np.array(states)[np.arange(count) % len(states)]
 
 
 def first_lanes(population: Population) -> Array:
