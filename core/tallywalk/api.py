@@ -1,17 +1,25 @@
 """The Python interface: a Problem has a method for each command."""
 
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tallywalk import counting
-from tallywalk.clock import Clock, Progress
+from tallywalk.analysis.starting import NO_STATE
+from tallywalk.clock import Clock, Progress, Stopped
 from tallywalk.compiler.grounding import Grounded, ground
 from tallywalk.compiler.spec import Spec, builtin_spec, load_spec
 from tallywalk.compiler.spec.access import Folders
+from tallywalk.errors import Inconclusive
 from tallywalk.model import Model
 from tallywalk.options import TIME_LIMIT, CountOptions
 from tallywalk.result import Result
+from tallywalk.solver.part import Part
+from tallywalk.solver.query import Query
 
 if TYPE_CHECKING:
     from tallywalk.analysis.diagnosis import Diagnosis
@@ -56,11 +64,12 @@ class Problem:
         self.ground()
         self.spec.check_runs()
 
-    def explain(self, **options: Any) -> "Explanation":
+    def explain(self, *, progress: Progress | None = None, **options: Any) -> "Explanation":
         """What the spec compiles to, and how `count` would go about it."""
         from tallywalk.analysis.explain import explain
 
-        return explain(self.spec, self.ground, **options)
+        with self._opened(progress, **options) as (_, query):
+            return explain(self.spec, self.ground(), query)
 
     def count(self, *, progress: Progress | None = None, watch: counting.Watch | None = None, **options: Any) -> Result:
         """Estimate Z. The options are the fields of `CountOptions`, named as on the command line.
@@ -74,9 +83,8 @@ class Problem:
         self, *, time_limit: float = TIME_LIMIT, progress: Progress | None = None, watch: counting.Watch | None = None
     ) -> Result:
         """Z without sampling, or `inconclusive` if that would cost too much."""
-        return counting.exact(
-            self.spec, self.ground, Clock(CountOptions(time_limit=time_limit).time_limit, progress), watch
-        )
+        clock = Clock(CountOptions(time_limit=time_limit).time_limit, progress)
+        return counting.exact(self.spec, self.ground, clock, watch)
 
     def sample(
         self,
@@ -93,11 +101,8 @@ class Problem:
     ) -> "Samples":
         """`n` states, drawn by weight. Raises `Inconclusive` where there are none, or they could not be trusted."""
         from tallywalk.analysis.sampling import sample
-        from tallywalk.analysis.starting import started
 
-        with started(
-            self.spec, self.ground, progress, seed=seed, time_limit=time_limit, jobs=jobs, no_exact=no_exact
-        ) as start:
+        with self._started(progress, seed=seed, time_limit=time_limit, jobs=jobs, no_exact=no_exact) as start:
             return sample(*start, n, certify, tv, trajectory)
 
     def optimize(
@@ -113,9 +118,8 @@ class Problem:
     ) -> "Optimum":
         """The best valid state found, by an observable or else by log weight. `cooling` is (start, end, steps)."""
         from tallywalk.analysis.optimizing import optimize
-        from tallywalk.analysis.starting import started
 
-        with started(self.spec, self.ground, progress, seed=seed, time_limit=time_limit, jobs=jobs) as start:
+        with self._started(progress, seed=seed, time_limit=time_limit, jobs=jobs) as start:
             return optimize(*start, maximize, minimize, cooling)
 
     def diagnose(
@@ -129,7 +133,25 @@ class Problem:
     ) -> "Diagnosis":
         """Whether the declared chain mixes, and how fast. `start` is a line of `sample`, or as in `state.initial`."""
         from tallywalk.analysis.diagnosing import diagnose
-        from tallywalk.analysis.starting import started
 
-        with started(self.spec, self.ground, progress, seed=seed, time_limit=time_limit) as (whole, query):
+        with self._started(progress, seed=seed, time_limit=time_limit) as (whole, query):
             return diagnose(whole, query, start, tv)
+
+    @contextmanager
+    def _opened(self, progress: Progress | None, **options: Any) -> Iterator[tuple[Part, Query]]:
+        """The whole model as one Part. Within this, running out of time raises `Inconclusive`."""
+        chosen = CountOptions(**options)
+        clock = Clock(chosen.time_limit, progress)
+        try:
+            with counting.open_query(self.spec, self.ground(clock), chosen, clock) as query:
+                yield Part(self.model, query.seed, clock), query
+        except Stopped as stop:
+            raise Inconclusive(str(stop)) from None
+
+    @contextmanager
+    def _started(self, progress: Progress | None, **options: Any) -> Iterator[tuple[Part, Query]]:
+        """For a command that needs a valid state. The spec's reduction and estimator are for `count` alone."""
+        with self._opened(progress, reduction="auto", **options) as (whole, query):
+            if whole.model.log_constant == -math.inf:
+                raise Inconclusive(NO_STATE)
+            yield whole, replace(query, estimator=None)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tallywalk.analysis.display import answer_html
 from tallywalk.model import Proposal
 from tallywalk.result import finite_json
 
@@ -39,8 +40,6 @@ class Diagnosis(ABC):
         return f"<Diagnosis: {self.verdict}>"
 
     def _repr_html_(self) -> str:
-        from tallywalk.analysis.display import answer_html
-
         return answer_html(str(self), self)
 
 

@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tallywalk.analysis.inventory import chain_lines, factor_lines, variable_lines
-from tallywalk.analysis.starting import opened
 from tallywalk.budget import WORK_PER_SECOND
-from tallywalk.clock import Clock, Progress
+from tallywalk.compiler.grounding import Grounded
 from tallywalk.compiler.spec import Spec
-from tallywalk.counting import Ground
 from tallywalk.exact import estimate_work
-from tallywalk.options import CountOptions
 from tallywalk.solver.answer import result_of
 from tallywalk.solver.evidence import Trial
+from tallywalk.solver.query import Query
 from tallywalk.solver.turns import Run, Solver
 from tallywalk.tuning import TUNING
 from tallywalk.wording import counted, duration, table
@@ -33,40 +31,34 @@ class Method:
 
 @dataclass(frozen=True)
 class Explanation:
-    """`exact_work` is about the nanoseconds that `exact` needs, or inf where that cannot be foreseen."""
+    """`sections` has the lines under each title."""
 
     name: str
-    variables: tuple[str, ...]
-    factors: tuple[str, ...]
-    chain: tuple[str, ...]
+    sections: dict[str, Sequence[str]]
     method: Method
-    exact_work: float
-    readings: Sequence[str] = ()
 
     def __str__(self) -> str:
-        sections = {
-            "Data": self.readings,
-            "Variables": self.variables,
-            "Factors": self.factors,
-            "Chain": self.chain,
-            "Method": (*self.method.summary, *_trial_lines(self.method.trials)),
-            "Stages": _stage_lines(self.method.stages),
-            "Exact counting": (exact_outlook(self.exact_work),),
-        }
-        blocks = ("\n  ".join([title, *lines]) for title, lines in sections.items() if lines)
+        blocks = ("\n  ".join([title, *lines]) for title, lines in self.sections.items() if lines)
         return "\n\n".join([self.name, *blocks])
 
 
-def explain(spec: Spec, ground: Ground, *, progress: Progress | None = None, **options: object) -> Explanation:
-    """If time runs out during the turns, they are shown as they stand. Before that, it raises `Inconclusive`."""
-    with opened(spec, ground, CountOptions(**options), progress) as (whole, query):  # type: ignore[arg-type]
-        model, exact_work = whole.model, estimate_work(whole.model)
-        method = _method(Solver(model, query))
-    factors, moves = factor_lines(ground(Clock())), chain_lines(model, query.proposal)
-    return Explanation(spec.name, variable_lines(model), factors, moves, method, exact_work, spec.readings)
+def explain(spec: Spec, grounded: Grounded, query: Query) -> Explanation:
+    """If time runs out during the turns, they are shown as they stand."""
+    model = grounded.model
+    outlook, method = _exact_outlook(estimate_work(model)), _method(Solver(model, query))
+    sections = {
+        "Data": spec.readings,
+        "Variables": variable_lines(model),
+        "Factors": factor_lines(grounded),
+        "Chain": chain_lines(model, query.proposal),
+        "Method": (*method.summary, *_trial_lines(method.trials)),
+        "Stages": _stage_lines(method.stages),
+        "Exact counting": (outlook,),
+    }
+    return Explanation(spec.name, sections, method)
 
 
-def exact_outlook(work: float) -> str:
+def _exact_outlook(work: float) -> str:
     if work == math.inf:
         return "No exact method of known cost is within reach. `exact` may still succeed if few states are valid."
     return f"`exact` would {'be quick' if work <= TUNING.cheap_work else 'take longer'}: {duration(work)}."

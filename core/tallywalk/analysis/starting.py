@@ -1,8 +1,6 @@
-"""What `sample`, `optimize` and `diagnose` begin with: a Query, and valid states."""
+"""Valid states for `sample`, `optimize` and `diagnose` to begin with: the spec's, searched for, or drawn."""
 
-import math
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -10,14 +8,10 @@ import numpy as np
 from tallywalk.budget import Budget
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.population import Population
-from tallywalk.clock import Clock, Progress, Stopped
-from tallywalk.compiler.spec import Spec
-from tallywalk.counting import Ground, open_query
 from tallywalk.errors import Inconclusive
 from tallywalk.exact import find_state
 from tallywalk.model import Model, Proposal
 from tallywalk.model.factors import Array
-from tallywalk.options import CountOptions
 from tallywalk.solver.answer import basis_of, reason_of
 from tallywalk.solver.part import Part
 from tallywalk.solver.query import Query
@@ -27,28 +21,6 @@ from tallywalk.tuning import TUNING
 NO_STATE = "it is proved that no state has positive weight (Z = 0)"
 ORDERED, TYPICAL = 3, 6  # of the starts that lie far apart
 SEARCH_WORK = 5e7
-
-
-@contextmanager
-def opened(
-    spec: Spec, ground: Ground, options: CountOptions, progress: Progress | None
-) -> Iterator[tuple[Part, Query]]:
-    """The whole model as one Part. Within this, running out of time raises `Inconclusive`."""
-    clock = Clock(options.time_limit, progress)
-    try:
-        with open_query(spec, grounded := ground(clock), options, clock) as query:
-            yield Part(grounded.model, query.seed, clock), query
-    except Stopped as stop:
-        raise Inconclusive(str(stop)) from None
-
-
-@contextmanager
-def started(spec: Spec, ground: Ground, progress: Progress | None, **options: object) -> Iterator[tuple[Part, Query]]:
-    """As `opened`, for a command that needs a valid state. The spec's reduction and estimator are for `count` alone."""
-    with opened(spec, ground, CountOptions(reduction="auto", **options), progress) as (whole, query):  # type: ignore[arg-type]
-        if whole.model.log_constant == -math.inf:
-            raise Inconclusive(NO_STATE)
-        yield whole, replace(query, estimator=None)
 
 
 def first_state(whole: Part, query: Query) -> Array:

@@ -7,9 +7,8 @@ from typing import Annotated
 
 import typer
 
-from tallywalk.cli.batch import batch
 from tallywalk.cli.chains import diagnose, optimize, sample
-from tallywalk.cli.counting import count, exact
+from tallywalk.cli.counting import batch, count, exact
 from tallywalk.cli.exits import without_tracebacks
 from tallywalk.cli.specs import check, explain, new, plugins, schema
 from tallywalk.cli.watchdog import Watchdog

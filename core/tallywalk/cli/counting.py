@@ -1,18 +1,26 @@
-"""`count` and `exact`."""
+"""`count`, `exact` and `batch`: the commands that find Z."""
 
+import sys
 import time
+from contextlib import redirect_stdout
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from tallywalk.cli import options
-from tallywalk.cli.exits import INCONCLUSIVE, tell
+from tallywalk.cli.display import progress_bar
+from tallywalk.cli.exits import FAILURES, INCONCLUSIVE, tell
 from tallywalk.cli.running import Run, check_plot, draw, running, show
 from tallywalk.options import TIME_LIMIT, CountOptions, chosen_seed
 from tallywalk.result import Result
-from tallywalk.wording import describe, glance
+from tallywalk.wording import glance
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of specs, or one spec.", readable=False)]
+Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where results are kept, and found again.")]
+TimeLimit = Annotated[float, typer.Option("--time-limit", metavar="SECONDS", help="For each run.")]
 
 
 def count(
@@ -42,7 +50,7 @@ def count(
     with running(spec, settings, allow_files, time_limit, so_far.give_up) as run:
         check_plot(plot)
         result = run.problem.count(**asdict(chosen) | run.limits, watch=partial(so_far.watch, run))
-    run.show(result, as_json, describe)
+    run.show(result, as_json)
     if result.status == "ok" or result.stages or result.curve:
         draw(result, plot)
     elif plot:
@@ -61,8 +69,42 @@ def exact(
     so_far = _SoFar(as_json)
     with running(spec, settings, allow_files, time_limit, so_far.give_up) as run:
         result = run.problem.exact(**run.limits, watch=partial(so_far.watch, run))
-    run.show(result, as_json, describe)
+    run.show(result, as_json)
     raise typer.Exit(0 if result.status == "ok" else INCONCLUSIVE)
+
+
+def batch(
+    context: typer.Context,
+    folder: Folder,
+    out: Out,
+    epsilon: options.Epsilon = None,
+    delta: options.Delta = None,
+    seed: options.Seed = None,
+    settings: options.Settings = None,
+    allow_files: options.AllowFiles = None,
+    reduction: options.ReductionName = None,
+    chain: options.Chain = None,
+    estimator: options.Estimator = None,
+    certify: options.Certify = False,
+    no_exact: options.NoExact = False,
+    time_limit: TimeLimit = TIME_LIMIT,
+    jobs: options.Jobs = None,
+    device: options.Device = "cpu",
+    curve: options.Curve = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Count every spec in a folder, with its sweep.
+
+    Run it again to do only what is missing or stale.
+    """
+    from tallywalk.batch import run_batch
+    from tallywalk.batch.closing import closing_text
+
+    with progress_bar() as progress, redirect_stdout(sys.stderr):
+        params, chosen = options.params_of(settings), options.count_options(context)
+        done = run_batch(folder, out, params=params, allow_files=allow_files or (), progress=progress, **chosen)
+    print(closing_text(done))
+    raise typer.Exit(INCONCLUSIVE if not done.complete else FAILURES if done.failures else 0)
 
 
 class _SoFar:
@@ -78,4 +120,4 @@ class _SoFar:
 
     def give_up(self, reason: str) -> None:
         seconds = time.monotonic() - self.began
-        show(replace(self.result, status="inconclusive", reason=reason, seconds=seconds), self.as_json, describe)
+        show(replace(self.result, status="inconclusive", reason=reason, seconds=seconds), self.as_json)

@@ -36,9 +36,9 @@ class Run:
         """The keywords that every method of a Problem takes. Loading has used some of the time."""
         return {"time_limit": max(self.deadline - time.monotonic(), 1e-9), "progress": self.progress}
 
-    def show(self, answer: Any, as_json: bool, in_words: Callable[[Any], str] = str) -> None:
+    def show(self, answer: Any, as_json: bool) -> None:
         """In words, the answer is followed by what was read from each data file."""
-        show(answer, as_json, lambda answer: "\n".join([in_words(answer), *self.problem.spec.readings]))
+        show(answer, as_json, *self.problem.spec.readings)
 
 
 @contextmanager
@@ -79,8 +79,8 @@ def giving_up(as_json: bool = False) -> GiveUp:
     return lambda reason: tell(f"Inconclusive: {reason}")
 
 
-def show(answer: Any, as_json: bool, in_words: Callable[[Any], str] = str) -> None:
-    print(json.dumps(answer.to_json()) if as_json else in_words(answer), flush=True)
+def show(answer: Any, as_json: bool, *lines: str) -> None:
+    print(json.dumps(answer.to_json()) if as_json else "\n".join([str(answer), *lines]), flush=True)
 
 
 def check_plot(path: Path | None) -> None:
