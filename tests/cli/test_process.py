@@ -19,13 +19,14 @@ DEAF = """
 import contextlib, signal, sys, time, types
 import tallywalk.cli.running
 
-def load(path):
+def load(*arguments):
     while True:
         with contextlib.suppress(KeyboardInterrupt):
             print("stuck", flush=True)
             time.sleep(60)
 
-sys.modules["tallywalk.api"] = types.SimpleNamespace(load=load)
+sys.modules["tallywalk.api"] = types.SimpleNamespace(Problem=None)
+sys.modules["tallywalk.compiler.spec"] = types.SimpleNamespace(load_spec=load, parse_setting=None)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 tallywalk.cli.main()
 """
