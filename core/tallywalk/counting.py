@@ -35,7 +35,7 @@ def count(spec: Spec, ground: Ground, options: CountOptions, clock: Clock, watch
 
 def exact(spec: Spec, ground: Ground, clock: Clock, watch: Watch | None) -> Result:
     plain: dict[str, Any] = {"guarantee": "exact", "estimator": None, "proposal": Proposal(), "observables": {}}
-    return _solve(spec, ground, CountOptions(reduction="auto", jobs=1), clock, watch, {}, **plain)
+    return _solve(spec, ground, CountOptions(reduction="auto", jobs=1, seed=0), clock, watch, {}, **plain)
 
 
 def _solve(

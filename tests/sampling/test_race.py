@@ -132,10 +132,11 @@ def test_a_wild_path_is_ranked_by_how_low_it_is():
     assert race.ranking()[0].candidate.label == "right"
 
 
-def test_of_two_equally_efficient_paths_the_calmer_is_tried_first():
-    race = Race(query_of(), [scripted("wild", variance=9.0), scripted("calm", variance=0.9, work=1.8e5)], [])
-    for pilot in race.pilots:
-        pilot.advance(512)
+def test_a_calm_path_ranks_above_a_wild_one_that_seems_a_little_more_efficient():
+    race = Race(query_of(), [scripted("wild"), scripted("calm", work=1.8e5)], [])
+    for pilot, variance in zip(race.pilots, (9.0, 0.9)):
+        pilot.advance()
+        pilot.variance = variance
     assert race.ranking()[0].candidate.label == "calm"
 
 

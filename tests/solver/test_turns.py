@@ -9,7 +9,7 @@ import pytest
 
 import classic_models as classic
 from solver_parts import query_of
-from tallywalk import Check, Engine, Evidence
+from tallywalk import Check, Engine, Evidence, Inconclusive
 from tallywalk.budget import Budget
 from tallywalk.clock import Clock
 from tallywalk.engines import ENGINES
@@ -160,6 +160,19 @@ def test_certified_parts_share_the_risk_and_their_errors_add():
     result = result_of(solved(engines, rings(12, 24), epsilon=0.1, delta=0.06, guarantee="certified"))
     assert sorted(delta for _, delta in asked) == pytest.approx([0.02, 0.04])
     assert result.log_z_high == pytest.approx(10 + math.log(1.1))
+
+
+def test_a_sampler_that_gave_up_says_why_even_if_others_then_use_up_the_time():
+    def refusing(part, query):
+        raise Inconclusive("epsilon is too small")
+        yield
+
+    def trying(part, query):
+        while True:
+            yield Evidence(forecast=STEP)
+
+    engines = {"sampler": Engine(refusing, "empirical"), "trying": Engine(trying, "exact")}
+    assert "epsilon is too small" in result_of(solved(engines)).reason
 
 
 def test_an_engine_never_sees_a_question_that_it_does_not_know():

@@ -9,7 +9,7 @@ from tallywalk.budget import WORK_PER_SECOND
 from tallywalk.compiler.grounding import Grounded
 from tallywalk.compiler.spec import Spec
 from tallywalk.exact import estimate_work
-from tallywalk.solver.answer import result_of
+from tallywalk.solver.answer import part_count, result_of
 from tallywalk.solver.evidence import Trial
 from tallywalk.solver.query import Query
 from tallywalk.solver.turns import Run, Solver
@@ -44,8 +44,9 @@ class Explanation:
 
 def explain(spec: Spec, grounded: Grounded, query: Query) -> Explanation:
     """If time runs out during the turns, they are shown as they stand."""
-    model = grounded.model
-    outlook, method = _exact_outlook(estimate_work(model)), _method(Solver(model, query))
+    model, solver = grounded.model, Solver(grounded.model, query)
+    work, method = estimate_work(model), _method(solver)
+    outlook = _exact_outlook(min(work, query.budget.spent) if result_of(solver).guarantee == "exact" else work)
     sections = {
         "Data": spec.readings,
         "Variables": variable_lines(model),
@@ -79,7 +80,7 @@ def _method(solver: Solver) -> Method:
         )
     else:
         summary = f"No engine was ready to answer: {result.reason}."
-    which = f" on the largest of {len(solver.tasks):,} parts" * (len(solver.tasks) > 1)
+    which = f" on the largest of {part_count(solver):,} parts" * (part_count(solver) > 1)
     cut = f", cut short ({solver.stopped})" * bool(solver.stopped)
     rows = [(run.name, duration(run.budget.spent), outcome) for run in task.runs if (outcome := _outcome(run))]
     log = f"The solver's turns{which}, at epsilon {query.epsilon:g}, delta {query.delta:g}, seed {query.seed}{cut}:"

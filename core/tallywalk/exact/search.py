@@ -49,7 +49,7 @@ def start(part: Part, query: Query) -> Turns:
             yield Evidence(bounds=(Check("search", "upper", -np.inf),))
         else:
             log_bound = MeanField(part.target, rng, part.clock).from_state(state).log_bound - part.rounding
-            yield Evidence(bounds=(Check("mean field", "lower", log_bound),))
+            yield Evidence(bounds=(Check("the states around a valid one", "lower", log_bound),))
 
 
 engine = Engine(start)

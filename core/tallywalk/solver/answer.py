@@ -32,7 +32,7 @@ def result_of(solver: Solver) -> Result:
         observables=read.observables,
         curve=own.curve,
         curve_param=query.curve if own.curve else None,
-        checks=tuple(check for task in sampled for check in _checks(task, _part_count(solver) > 1)),
+        checks=tuple(check for task in sampled for check in _checks(task, part_count(solver) > 1)),
         chain=own.chain or (query.proposal.chain if query.estimator != "naive" else None),
         reduction=own.reduction or named,
         estimator=own.estimator or (query.estimator or "particles" if query.budget.steps else None),
@@ -91,23 +91,24 @@ def reason_of(solver: Solver) -> str:
     if check := task.refutation:
         relation = "at least" if check.side == "lower" else "at most"
         doubt = f"cross-check disagreed: by {check.name}, ln Z is {relation} {check.log_bound:.3f}"
+    reasons = "; ".join(dict.fromkeys(run.reason for run in samplers if run.reason))
     if solver.stopped or not task.is_stuck:
+        doubt = doubt if check or not all(run.ended for run in samplers) else reasons
         reason = f"{doubt} ({solver.stopped or 'the budget ran out'})" if doubt else solver.stopped or "too costly"
     elif query.guarantee == "exact":
         reason = "too costly to count exactly within the limits on time and memory; `count` gives an estimate"
     else:
-        reasons = "; ".join(dict.fromkeys(run.reason for run in samplers if run.reason))
         reason = (doubt if check else reasons) or f"the {query.estimator} estimator cannot be certified"
-    parts = _part_count(solver)
+    parts = part_count(solver)
     return reason + f", in {len(unfinished):,} of {parts:,} independent parts" * (parts > 1)
 
 
 def basis_of(solver: Solver, hardest: Evidence) -> str | None:
-    parts = _part_count(solver)
+    parts = part_count(solver)
     return f"{parts:,} independent parts; for the hardest, {hardest.basis}" if parts > 1 else hardest.basis
 
 
-def _part_count(solver: Solver) -> int:
+def part_count(solver: Solver) -> int:
     return sum(len(part.copies) for part in solver.split.parts if part.model.sizes.max(initial=1) > 1)
 
 
