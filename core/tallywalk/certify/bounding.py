@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallywalk.certify.dobrushin import arc_kinds, conditional_rows
-from tallywalk.certify.from_the_past import FromThePast, uniform_at
+from tallywalk.certify.from_the_past import Coupling, FromThePast, uniform_at
 from tallywalk.certify.sampler import Unsuitable
 from tallywalk.chains.kernels.arithmetic import draw_key
 from tallywalk.clock import Clock
@@ -157,19 +157,11 @@ def _sweep(net: Network, bounds: Array, seeds: Array, first: int, last: int) -> 
 
 
 @dataclass(frozen=True, eq=False)
-class BoundingChain:
+class BoundingChain(Coupling):
     network: Network
-    ignorance: Array
-    name = "a bounding chain for single-site Gibbs"
 
     def sweep(self, bounds: Array, seeds: Array, first: int, last: int) -> float:
         return _sweep(self.network, bounds, seeds, first, last)
-
-    def unknowns(self, bounds: Array) -> Array:
-        return (np.bitwise_count(bounds) - 1).sum(axis=1)
-
-    def states(self, bounds: Array, rng: np.random.Generator) -> Array:
-        return np.bitwise_count(bounds - 1)
 
 
 def bounding_sampler(model: Model, rng: np.random.Generator, clock: Clock) -> FromThePast:
@@ -180,7 +172,8 @@ def bounding_sampler(model: Model, rng: np.random.Generator, clock: Clock) -> Fr
     if scanned + sum(array.size * array.ndim**2 for array in model.tables.arrays) > MOST_ENTRIES:
         raise Unsuitable("the factors are too large for the bounding chain")
     network = Network(starts_of(model.sizes), unary_log_weights(model), *_pack_tables(model), *_pack_sums(model))
-    return FromThePast.tried(BoundingChain(network, (1 << model.sizes.astype(np.int64)) - 1), model, rng, clock)
+    chain = BoundingChain("a bounding chain for single-site Gibbs", (1 << model.sizes.astype(np.int64)) - 1, network)
+    return FromThePast.tried(chain, model, rng, clock)
 
 
 def _pack_tables(model: Model) -> tuple[Array, Array, Array, Array, Array]:

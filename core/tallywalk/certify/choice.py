@@ -39,7 +39,7 @@ def find_sampler(part: Part, prefer_perfect: bool) -> Sampler:
     except Unsuitable:
         if len(pieces := components(model)) == 1:  # a named method, or an observable, keeps them in one part
             raise
-    return Product(tuple((own, _best(piece, prefer_perfect, rng, clock)) for own, piece in pieces if len(own)))
+    return Product.of([(own, _best(piece, prefer_perfect, rng, clock)) for own, piece in pieces if len(own)])
 
 
 def _best(model: Model, prefer_perfect: bool, rng: np.random.Generator, clock: Clock) -> Sampler:

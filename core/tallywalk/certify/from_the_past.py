@@ -5,18 +5,20 @@ double T, and use the same random numbers again for each sweep. A sample is neve
 would favour the states that coalesce early.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from tallywalk.certify.sampler import Draws, Unsuitable
+from tallywalk.certify.sampler import Draws, Sampler, Unsuitable
 from tallywalk.chains.kernels.arithmetic import draw_key, key_uniform
 from tallywalk.clock import Clock
 from tallywalk.jit import inlined
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
 
+OUT, IN, UNKNOWN = 1, 2, 3  # the masks of an edge
 SLICE_WORK = 3e7  # between looks at the clock
 PILOT_SAMPLES = 2
 PILOT_WORK = 1.5e8  # a pilot run that costs more must be making progress
@@ -30,40 +32,40 @@ def uniform_at(stream: Any, position: int) -> float:
     return key_uniform(draw_key(stream, position))
 
 
-class Coupling(Protocol):
-    """A chain run from every start at once. A row of `bounds` holds what is known of one sample's state."""
+@dataclass(frozen=True, eq=False)
+class Coupling(ABC):
+    """A chain run from every start at once. A row of `bounds` holds what is known of one sample's state.
 
-    @property
-    def name(self) -> str: ...
+    That is a bit mask for each of the chain's variables, of the values that it might hold.
+    """
 
-    @property
-    def ignorance(self) -> Array:
-        """The row that rules out no state."""
+    name: str
+    ignorance: Array  # the row that rules out no state
 
+    @abstractmethod
     def sweep(self, bounds: Array, seeds: Array, first: int, last: int) -> float:
         """Run the sweeps at times -first, ..., -last - 1 on every row. Returns the work done."""
 
     def unknowns(self, bounds: Array) -> Array:
-        """For each row, how many of its places are still open."""
+        """For each row, how many more values are still open than one state has."""
+        return (np.bitwise_count(bounds) - 1).sum(axis=1)
 
     def states(self, bounds: Array, rng: np.random.Generator) -> Array:
         """The samples, from rows with no unknowns."""
+        return np.bitwise_count(bounds - 1)
 
 
 @dataclass(frozen=True, eq=False)
-class FromThePast:
+class FromThePast(Sampler):
     """`horizon` is the first T to try. Any choice gives the same law."""
 
     coupling: Coupling
     horizon: int
-    work: float
-    perfect = True
-    smallest_batch = 1
 
     @staticmethod
     def tried(coupling: Coupling, model: Model, rng: np.random.Generator, clock: Clock) -> "FromThePast":
         """After a pilot, whose samples are thrown away, has shown that the coupling coalesces."""
-        seeds, horizon, before = _seeds(rng, PILOT_SAMPLES), 1, np.inf
+        seeds, horizon, before = rng.integers(2**63, size=PILOT_SAMPLES), 1, np.inf
         while True:
             bounds, work = _run(coupling, seeds, horizon, clock)
             if not (unknown := float(coupling.unknowns(bounds).sum())):
@@ -74,24 +76,17 @@ class FromThePast:
             horizon, before = 2 * horizon, unknown
         if model.log_weights(coupling.states(bounds, rng)).min() == -np.inf:  # which happens only if Z = 0
             raise Unsuitable(f"coupling from the past by {coupling.name} found no valid state")
-        return FromThePast(coupling, max(1, horizon // 2), 1 + work / PILOT_SAMPLES)
-
-    @property
-    def basis(self) -> str:
-        return f"coupling from the past (Propp and Wilson) by {self.coupling.name}, run until one state remained"
+        basis = f"coupling from the past (Propp and Wilson) by {coupling.name}, run until one state remained"
+        return FromThePast(basis, 1 + work / PILOT_SAMPLES, coupling, max(1, horizon // 2))
 
     def draw(self, count: int, tv: float, rng: np.random.Generator, clock: Clock) -> Draws:
-        seeds, waiting, horizon, steps = _seeds(rng, count), np.arange(count), self.horizon, 0
+        seeds, waiting, horizon, steps = rng.integers(2**63, size=count), np.arange(count), self.horizon, 0
         bounds = np.repeat(self.coupling.ignorance[None], count, axis=0)
         while len(waiting):
             bounds[waiting] = _run(self.coupling, seeds[waiting], horizon, clock)[0]
             steps += horizon * len(waiting) * bounds.shape[-1]
             waiting, horizon = waiting[self.coupling.unknowns(bounds[waiting]) > 0], 2 * horizon
         return Draws(self.coupling.states(bounds, rng).astype(np.uint16), steps)
-
-
-def _seeds(rng: np.random.Generator, count: int) -> Array:
-    return rng.integers(2**63, size=count)
 
 
 def _run(coupling: Coupling, seeds: Array, horizon: int, clock: Clock) -> tuple[Array, float]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallywalk.certify.at_most_one import AtMostOne
-from tallywalk.certify.from_the_past import FromThePast, uniform_at
+from tallywalk.certify.from_the_past import IN, OUT, UNKNOWN, Coupling, FromThePast, uniform_at
 from tallywalk.certify.sampler import Unsuitable
 from tallywalk.chains.kernels.arithmetic import draw_key
 from tallywalk.clock import Clock
@@ -21,7 +21,7 @@ from tallywalk.model import Model
 from tallywalk.model.factors import Array, starts_of
 from tallywalk.model.flat import grouped, joined, owners
 
-OUT, IN, UNKNOWN = range(3)
+NAME = 'a bounding chain that resamples each "at most one" group, as for matchings'
 
 
 class Incidence(NamedTuple):
@@ -41,7 +41,7 @@ def _tally(graph: Incidence, edge: int, status: int, change: int, counts: Array)
 @allocating_kernel
 def _sweep(graph: Incidence, bounds: Array, seeds: Array, first: int, last: int) -> None:
     vertex_count = len(graph.vertex_starts) - 1
-    counts, keys = np.empty((vertex_count, 3), np.int64), np.empty(bounds.shape[1])
+    counts, keys = np.empty((vertex_count, UNKNOWN + 1), np.int64), np.empty(bounds.shape[1])
     for sample in range(len(bounds)):
         statuses = bounds[sample]
         counts[:] = 0
@@ -71,21 +71,13 @@ def _sweep(graph: Incidence, bounds: Array, seeds: Array, first: int, last: int)
 
 
 @dataclass(frozen=True, eq=False)
-class VertexBlocks:
+class VertexBlocks(Coupling):
     graph: Incidence
     chosen: Array  # the value that puts each edge in
-    name = 'a bounding chain that resamples each "at most one" group, as for matchings'
-
-    @property
-    def ignorance(self) -> Array:
-        return np.full(len(self.chosen), UNKNOWN, np.uint8)
 
     def sweep(self, bounds: Array, seeds: Array, first: int, last: int) -> float:
         _sweep(self.graph, bounds, seeds, first, last)
         return len(bounds) * (first - last) * float((20 + 5 * (ends := np.diff(self.graph.edge_starts))) @ ends)
-
-    def unknowns(self, bounds: Array) -> Array:
-        return (bounds == UNKNOWN).sum(axis=1)
 
     def states(self, bounds: Array, rng: np.random.Generator) -> Array:
         return np.where(bounds == IN, self.chosen, 1 - self.chosen)
@@ -103,4 +95,5 @@ def matching_sampler(model: Model, rng: np.random.Generator, clock: Clock) -> Fr
     with np.errstate(over="ignore"):
         scales = np.exp(-form.log_activities)
     graph = Incidence(starts_of(degrees), edges, edge_starts, owners(degrees)[order], scales)
-    return FromThePast.tried(VertexBlocks(graph, form.chosen), model, rng, clock)
+    chain = VertexBlocks(NAME, np.full(model.variable_count, UNKNOWN, np.uint8), graph, form.chosen)
+    return FromThePast.tried(chain, model, rng, clock)

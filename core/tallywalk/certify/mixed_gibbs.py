@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 
 from tallywalk.certify.dobrushin import Influences, influences
-from tallywalk.certify.sampler import Draws, Unsuitable
+from tallywalk.certify.sampler import Draws, Sampler, Unsuitable
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.chains.moves import each_variable
@@ -47,42 +47,32 @@ def distance_bounds(matrix: Influences, clock: Clock) -> Iterator[float]:
         yield (before := distance)
 
 
+def _sweeps_within(tv: float, matrix: Influences, clock: Clock, most: int | None = None) -> int | None:
+    return next((k for k, bound in enumerate(islice(distance_bounds(matrix, clock), most), 1) if bound <= tv), None)
+
+
 @dataclass(frozen=True, eq=False)
-class MixedGibbs:
+class MixedGibbs(Sampler):
     chain: Chain
     matrix: Influences
-    usual_sweeps: int
-    perfect = False
-    smallest_batch = LANES
 
     @staticmethod
     def of(model: Model, clock: Clock) -> "MixedGibbs":
         if (matrix := influences(model)) is None:
             raise Unsuitable("Dobrushin's condition fails, as its neighbours may leave a variable no value")
-        for sweeps, distance in enumerate(islice(distance_bounds(matrix, clock), MOST_SWEEPS), 1):
-            if distance <= USUAL_TV:
-                chain = Chain(Target(model), Proposal("gibbs", (each_variable(model),), "systematic"))
-                return MixedGibbs(chain, matrix, sweeps)
-        raise Unsuitable(
-            f"Dobrushin's condition fails, as the influences on a variable add up to {matrix.largest_row_sum:.4g} "
-            "and must be well below 1"
+        influence, sweeps = matrix.largest_row_sum, _sweeps_within(USUAL_TV, matrix, clock, MOST_SWEEPS)
+        if sweeps is None:
+            cause = f"the influences on a variable add up to {influence:.4g} and must be well below 1"
+            raise Unsuitable(f"Dobrushin's condition fails, as {cause}")
+        chain = Chain(Target(model), Proposal("gibbs", (each_variable(model),), "systematic"))
+        basis = (
+            f"Gibbs sampling under Dobrushin's condition (influences add up to at most {influence:.4g}, "
+            f"and their matrix brings total variation below {USUAL_TV:g} in {sweeps} sweeps)"
         )
-
-    @property
-    def basis(self) -> str:
-        return (
-            f"Gibbs sampling under Dobrushin's condition (influences add up to at most "
-            f"{self.matrix.largest_row_sum:.4g}, and their matrix brings total variation below {USUAL_TV:g} "
-            f"in {self.usual_sweeps} sweeps)"
-        )
-
-    @property
-    def work(self) -> float:
-        return self.usual_sweeps * self.chain.sweep * self.chain.work
+        return MixedGibbs(basis, sweeps * chain.sweep * chain.work, chain, matrix, perfect=False, smallest_batch=LANES)
 
     def draw(self, count: int, tv: float, rng: np.random.Generator, clock: Clock) -> Draws:
-        sweeps = next((k for k, distance in enumerate(distance_bounds(self.matrix, clock), 1) if distance <= tv), None)
-        if sweeps is None:
+        if (sweeps := _sweeps_within(tv, self.matrix, clock)) is None:
             raise Inconclusive(f"a total variation distance of {tv:g} is too small to prove")
         population = Population(Shape.of(self.chain.target.model), -(-count // LANES), rng, clock)
         population.move(self.chain, self.chain.target.full, sweeps * self.chain.sweep)

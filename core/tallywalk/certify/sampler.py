@@ -1,9 +1,10 @@
 """Sources of perfect samples: draws whose law is the target's, exactly or to a proved total variation distance."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,50 +31,32 @@ class Draws(NamedTuple):
     steps: int
 
 
-class Sampler(Protocol):
+@dataclass(frozen=True, eq=False)
+class Sampler(ABC):
     """Plain data, fixed before any sample that counts is drawn."""
 
-    @property
-    def perfect(self) -> bool: ...
+    basis: str  # the theorem, and the condition that was checked
+    work: float  # nanoseconds, roughly, for one sample
+    perfect: bool = field(default=True, kw_only=True)
+    smallest_batch: int = field(default=1, kw_only=True)  # fewer samples than this cost no less
 
-    @property
-    def basis(self) -> str:
-        """The theorem, and the condition that was checked."""
-
-    @property
-    def work(self) -> float:
-        """Nanoseconds, roughly, for one sample."""
-
-    @property
-    def smallest_batch(self) -> int:
-        """Fewer samples than this cost no less."""
-
+    @abstractmethod
     def draw(self, count: int, tv: float, rng: np.random.Generator, clock: Clock) -> Draws:
         """Independent samples, each within `tv` of the target. Only the clock can make it give up, and then on all."""
 
 
 @dataclass(frozen=True, eq=False)
-class Product:
+class Product(Sampler):
     """A sampler for each independent part of a model, with the variables that it fills."""
 
     parts: tuple[tuple[Array, Sampler], ...]
 
-    @property
-    def perfect(self) -> bool:
-        return all(sampler.perfect for _, sampler in self.parts)
-
-    @property
-    def basis(self) -> str:
-        largest = max(self.parts, key=lambda part: len(part[0]))[1]
-        return f"{len(self.parts)} independent parts, each with a sampler of its own; the largest by {largest.basis}"
-
-    @property
-    def work(self) -> float:
-        return sum(sampler.work for _, sampler in self.parts)
-
-    @property
-    def smallest_batch(self) -> int:
-        return max(sampler.smallest_batch for _, sampler in self.parts)
+    @staticmethod
+    def of(parts: list[tuple[Array, Sampler]]) -> "Product":
+        samplers, largest = [sampler for _, sampler in parts], max(parts, key=lambda part: len(part[0]))[1]
+        basis = f"{len(parts)} independent parts, each with a sampler of its own; the largest by {largest.basis}"
+        perfect, batch = all(one.perfect for one in samplers), max(one.smallest_batch for one in samplers)
+        return Product(basis, sum(one.work for one in samplers), tuple(parts), perfect=perfect, smallest_batch=batch)
 
     def draw(self, count: int, tv: float, rng: np.random.Generator, clock: Clock) -> Draws:
         states, steps = np.zeros((count, sum(len(variables) for variables, _ in self.parts)), np.uint16), 0

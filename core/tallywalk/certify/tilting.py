@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallywalk.certify.from_the_past import uniform_at
-from tallywalk.certify.sampler import Draws, Unsuitable
+from tallywalk.certify.sampler import Draws, Sampler, Unsuitable
 from tallywalk.clock import Clock
 from tallywalk.jit import kernel
 from tallywalk.model import Model, Sum, Tables
@@ -75,11 +75,8 @@ class Tilt:
 
 
 @dataclass(frozen=True, eq=False)
-class Rejection:
+class Rejection(Sampler):
     tilt: Tilt
-    work: float
-    perfect = True
-    smallest_batch = 1
 
     @staticmethod
     def of(model: Model, rng: np.random.Generator, clock: Clock) -> "Rejection":
@@ -92,14 +89,9 @@ class Rejection:
                 break
             if trials >= max(PILOT_TRIALS, PILOT_WORK / tilt.trial_work):
                 raise Unsuitable(f"tilted rejection sampling accepted only {successes} of {trials:,} trials")
-        return Rejection(tilt, tilt.trial_work * trials / successes)
-
-    @property
-    def basis(self) -> str:
-        return (
-            "rejection from independent variables (at most one factor ties them, through a sum "
-            f"that is tilted by {self.tilt.theta:.3g} a unit)"
-        )
+        condition = f"at most one factor ties them, through a sum that is tilted by {tilt.theta:.3g} a unit"
+        work = tilt.trial_work * trials / successes
+        return Rejection(f"rejection from independent variables ({condition})", work, tilt)
 
     def draw(self, count: int, tv: float, rng: np.random.Generator, clock: Clock) -> Draws:
         accepted, missing, steps = [], count, 0
