@@ -86,13 +86,6 @@ class Chain:
             chain.scan, chain.sweep = self.scan._replace(thinning=0.5), 2 * self.sweep
         return chain
 
-    def reversed(self) -> "Chain":
-        """The time reversal of whole sweeps: the same moves in the opposite order."""
-        chain = copy(self)
-        if self.proposal.scan == "systematic":
-            chain.scan = self.scan._replace(bindings=self.scan.bindings[::-1].copy())
-        return chain
-
 
 class _SiteFacts:
     """For each variable: which update can serve it, and what it costs."""

@@ -15,13 +15,13 @@ from numba import types
 from numba.core.errors import NumbaError
 from numba.extending import overload, register_jitable
 
-from tallywalk.chains.kernels import layout
+from tallywalk.chains.kernels import calls
 from tallywalk.chains.kernels.arithmetic import draw_key, key_uniform
-from tallywalk.chains.kernels.layout import Calls
+from tallywalk.chains.kernels.calls import Calls, Frame
 from tallywalk.contract.extension import KernelData, uniform
 from tallywalk.errors import SpecError
 from tallywalk.jit import intrinsic, source_hash
-from tallywalk.model.factors import Array, starts_of
+from tallywalk.model.factors import Array, Compiled, starts_of
 from tallywalk.model.flat import joined
 
 _compiling = Lock()
@@ -70,11 +70,21 @@ class Kernels:
             return self._calls
         return self._calls._replace(addresses=np.array([one.address for one in self.bound], np.int64))
 
-    def raise_failure(self, address: int) -> None:
-        for one in self.bound:
-            if one.address == address:
+    def check(self, frame: Frame) -> None:
+        """Raise if one of these failed in that frame."""
+        for one in self.bound if frame.cells[calls.FAILED] else ():
+            if one.address == frame.cells[calls.FAILED]:
                 cause = "raised an exception, or gave a value outside its domain or a result that is not a number"
                 raise SpecError(f"the kernel of {one.name!r} {cause}")
+
+
+def factor_kernels(factors: Sequence[Compiled], ranks: Array | range) -> Kernels:
+    return Kernels([Bound(f.name, f.factor.score, False, f.variables, f.data, r) for f, r in zip(factors, ranks)])
+
+
+def new_frame(width: int, scratch: int) -> Frame:
+    cells = np.zeros(calls.FRAME_SIZE, np.int64)
+    return Frame(cells, cells.view(np.float64), np.zeros(width, np.uint16), np.zeros(scratch, np.int64))
 
 
 @overload(uniform)
@@ -97,10 +107,10 @@ def _pointer(typing: Any, address: Any) -> Any:
 @register_jitable
 def _arguments(cells: Array) -> tuple[Array, Array, Array, Array]:
     return (
-        numba.carray(_pointer(cells[layout.VARIABLES]), cells[layout.VARIABLE_COUNT], np.uint16),
-        numba.carray(_pointer(cells[layout.INTS]), cells[layout.INT_COUNT], np.int64),
-        numba.carray(_pointer(cells[layout.REALS]), cells[layout.REAL_COUNT], np.float64),
-        numba.carray(_pointer(cells[layout.SCRATCH]), cells[layout.SCRATCH_COUNT], np.int64),
+        numba.carray(_pointer(cells[calls.VARIABLES]), cells[calls.VARIABLE_COUNT], np.uint16),
+        numba.carray(_pointer(cells[calls.INTS]), cells[calls.INT_COUNT], np.int64),
+        numba.carray(_pointer(cells[calls.REALS]), cells[calls.REAL_COUNT], np.float64),
+        numba.carray(_pointer(cells[calls.SCRATCH]), cells[calls.SCRATCH_COUNT], np.int64),
     )
 
 
@@ -110,22 +120,22 @@ def _compile(function: Callable[..., Any], is_move: bool) -> Any:
     register_jitable(function)
 
     def score(frame: Any) -> int:
-        cells = numba.carray(frame, layout.FRAME_SIZE)
+        cells = numba.carray(frame, calls.FRAME_SIZE)
         violations, log_weight = function(*_arguments(cells))
-        cells[layout.VIOLATIONS], cells.view(np.float64)[layout.RESULT] = violations, log_weight
+        cells[calls.VIOLATIONS], cells.view(np.float64)[calls.RESULT] = violations, log_weight
         return int(violations >= 0 and abs(log_weight) < np.inf)
 
     def propose(frame: Any) -> int:
-        cells = numba.carray(frame, layout.FRAME_SIZE)
-        reals, rng = cells.view(np.float64), cells.view(np.uint64)[layout.RNG : layout.RNG + 1]
+        cells = numba.carray(frame, calls.FRAME_SIZE)
+        reals, rng = cells.view(np.float64), cells.view(np.uint64)[calls.RNG : calls.RNG + 1]
         state, ints, constants, scratch = _arguments(cells)
-        reals[layout.RESULT] = function(state, ints, constants, scratch, reals[layout.BETA], rng)
-        return int(not np.isnan(reals[layout.RESULT]))
+        reals[calls.RESULT] = function(state, ints, constants, scratch, reals[calls.BETA], rng)
+        return int(not np.isnan(reals[calls.RESULT]))
 
     wrapper = propose if is_move else score
     # The cache cannot see the plugin's source, so the name carries its hash.
     source = Path(inspect.getfile(function)).read_bytes() + function.__qualname__.encode()
     wrapper.__qualname__ = (
-        f"plugin_{hashlib.sha256(source).hexdigest()[:12]}_{source_hash(Path(inspect.getfile(layout)).parent)}"
+        f"plugin_{hashlib.sha256(source).hexdigest()[:12]}_{source_hash(Path(inspect.getfile(calls)).parent)}"
     )
     return numba.cfunc(types.int64(types.CPointer(types.int64)), cache=True)(wrapper)

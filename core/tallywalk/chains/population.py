@@ -10,9 +10,10 @@ from tallywalk.chains.kernels import measure, resample
 from tallywalk.chains.kernels.calls import Frame
 from tallywalk.chains.kernels.join import Joining
 from tallywalk.chains.kernels.lanes import LANES
-from tallywalk.chains.kernels.layout import FAILED, FRAME_SIZE, Level, Particles
+from tallywalk.chains.kernels.layout import Level, Particles
 from tallywalk.chains.kernels.resample import BANKED, LOG_Z, RESAMPLED, SPENT_VARIANCE, VARIANCE, VARIANCE_LIMIT
 from tallywalk.chains.kernels.scan import run_blocks, run_sites
+from tallywalk.chains.plugins import new_frame
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.model import Model
@@ -62,11 +63,11 @@ class Population:
         )
         self._energies = zeros((count, 2, LANES), np.float64)
         self._log_weights = self.particles.log_weights.reshape(replicas, tiles * LANES)
-        self._weights = zeros((replicas, tiles * LANES), np.float32)
         self._parents = zeros((replicas, tiles * LANES), np.uint32)
         self._donors = zeros((replicas, tiles * LANES), np.uint32)
         self._sources = zeros((count, LANES), np.uint64)
         self._accounts = zeros((replicas, RESAMPLED + 1), np.float64)
+        self._surveyed = self._log_weights, zeros((replicas, tiles * LANES), np.float32), self._accounts
         self._scratch: dict[tuple[int, ...], tuple[Frame, Array]] = {}
         self._all_rows, self._all_sums = np.arange(shape.rows), np.arange(shape.sums)
 
@@ -108,18 +109,7 @@ class Population:
     def join(self, joining: Joining, marks: Array, start: int, stop: int, trace: Array) -> int:
         """Join variables from mark `start` until resampling is due or `stop` is reached. Returns the mark reached."""
         self.clock.check()
-        reached = self.device.join(
-            joining,
-            self.particles,
-            self.seed(),
-            marks,
-            start,
-            stop,
-            self._log_weights,
-            self._weights,
-            self._accounts,
-            trace,
-        )
+        reached = self.device.join(joining, self.particles, self.seed(), marks, start, stop, *self._surveyed, trace)
         self.steps += int(marks[reached] - marks[start]) * self.size
         return reached
 
@@ -137,9 +127,8 @@ class Population:
                 continue
             frame, values = self._block_scratch(chain)
             self.device.run(run_blocks, *arguments, start, stop, chain.extras(), frame, values)
-            if frame.cells[FAILED]:
-                chain.kernels.raise_failure(frame.cells[FAILED])
-                chain.target.kernels.raise_failure(frame.cells[FAILED])
+            chain.kernels.check(frame)
+            chain.target.kernels.check(frame)
         self.steps += moves * self.size
 
     def _block_scratch(self, chain: Chain) -> tuple[Frame, Array]:
@@ -148,20 +137,18 @@ class Population:
         key = chain.widest, max(chain.widest, factors.widest), max(chain.kernels.scratch, factors.scratch)
         if key not in self._scratch:
             values = self.device.zeros((len(self.particles.scores), 2, chain.widest, LANES), np.uint16)
-            self._scratch = {key: (_frame(*key[1:]), values)}
+            self._scratch = {key: (new_frame(*key[1:]), values)}
         return self._scratch[key]
 
     def measure(self, target: Target, first: int, stop: int) -> None:
         """Read the factors ranked `first` to `stop`, for `energies` and `weigh`."""
         self.clock.check()
         self.device.run(measure.measure, target.factors, first, stop, self.particles, self._energies)
-        if target.kernels.bound:
-            frame = _frame(target.kernels.widest, target.kernels.scratch)
-            self.device.run(
-                measure.measure_compiled, target.kernels.calls(), first, stop, self.particles, self._energies, frame
-            )
-            if frame.cells[FAILED]:
-                target.kernels.raise_failure(frame.cells[FAILED])
+        if (kernels := target.kernels).bound:
+            frame = new_frame(kernels.widest, kernels.scratch)
+            arguments = kernels.calls(), first, stop, self.particles, self._energies, frame
+            self.device.run(measure.measure_compiled, *arguments)
+            kernels.check(frame)
 
     def energies(self) -> tuple[Array, Array]:
         """For each particle, as last measured: the log of its non-zero factors, and its violations."""
@@ -192,8 +179,7 @@ class Population:
 
         Only `rows` of x and the totals of `sums` are copied, by default all.
         """
-        surveyed = self._log_weights, self._weights, self._accounts
-        self.device.run(resample.choose_parents, *surveyed, limit, self.seed(), self._parents, self._donors)
+        self.device.run(resample.choose_parents, *self._surveyed, limit, self.seed(), self._parents, self._donors)
         self.inherit(self.particles.x, self._all_rows if rows is None else rows)
         self.inherit(self.particles.totals, self._all_sums if sums is None else sums)
 
@@ -237,8 +223,3 @@ def population_at(target: Target, states: Array, tiles: int, rng: np.random.Gene
     population.load(states)
     population.refresh_totals(target)
     return population
-
-
-def _frame(width: int, scratch: int) -> Frame:
-    cells = np.zeros(FRAME_SIZE, np.int64)
-    return Frame(cells, cells.view(np.float64), np.zeros(width, np.uint16), np.zeros(scratch, np.int64))

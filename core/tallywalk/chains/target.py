@@ -7,7 +7,7 @@ import numpy as np
 
 from tallywalk.chains.kernels.layout import FIRST, FORBID, HARD, OWN, OWNER, Factors, Level, Sites
 from tallywalk.chains.links import finite, link_factors, link_terms, peak_of
-from tallywalk.chains.plugins import Bound, Kernels
+from tallywalk.chains.plugins import factor_kernels
 from tallywalk.model import Model, Sum
 from tallywalk.model.factors import Array, starts_of
 from tallywalk.model.flat import joined
@@ -46,9 +46,7 @@ class Target:
         table_of_rank[links.rows[homes, OWNER]], sum_of_rank[sum_ranks] = homes, np.arange(len(sums))
         sites = Sites(offsets, finite(self.unary), links, link_terms(model.sums, model.sizes))
         self.factors = Factors(sites, finite(entries, float), sums, sum_weights, table_of_rank, sum_of_rank)
-        self.kernels = Kernels(
-            [Bound(c.name, c.factor.score, False, c.variables, c.data, r) for c, r in zip(model.compiled, call_ranks)]
-        )
+        self.kernels = factor_kernels(model.compiled, call_ranks)
 
     @cached_property
     def log_free_z(self) -> float:

@@ -9,23 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tallywalk.budget import Budget
+from tallywalk.chains.kernels.calls import Calls, Frame, make_call, open_call
 from tallywalk.contract.extension import UNSET
-from tallywalk.exact.plugin_factors import Frames, PluginFactors, holds
+from tallywalk.exact.plugin_factors import PluginFactors
 from tallywalk.jit import kernel, shared, source_hash
 from tallywalk.model import Model, propagation
 from tallywalk.model.factors import Array
-from tallywalk.model.network import SumNetwork, TableNetwork
-from tallywalk.model.propagation import (
-    ALIVE,
-    CULPRIT,
-    STEPS,
-    TRAIL,
-    Domains,
-    problem_of,
-    propagate,
-    remove,
-    set_bounds,
-)
+from tallywalk.model.network import SumNetwork
+from tallywalk.model.propagation import ALIVE, CULPRIT, STEPS, TRAIL, Domains, Problem, propagate, remove, set_bounds
 
 STEP_WORK = 4.0
 STEPS_A_CALL = 10**7
@@ -53,7 +44,7 @@ class Backtracking:
 
     def __init__(self, model: Model, batch: int) -> None:
         count = model.variable_count
-        self.problem = problem_of(model)
+        self.problem = propagation.problem_of(model)
         self.plugins = PluginFactors(model.compiled)
         self.tree = Tree(
             np.arange(count),
@@ -92,24 +83,19 @@ class Backtracking:
         marks, cells = self.problem.domains.marks, self.tree.cells
         marks[STEPS] = cells[FOUND] = 0
         most_steps = int(min(STEPS_A_CALL, budget.left / STEP_WORK))
-        node_steps = 10 + int(self.plugins.work / STEP_WORK)
-        _search(*self.problem, self.plugins.frames, self.tree, node_steps, most_steps, most_failures)
-        self.plugins.raise_failure()
+        node_steps, plugins = 10 + int(self.plugins.work / STEP_WORK), self.plugins
+        limits = node_steps, most_steps, most_failures
+        _search(self.problem, plugins.calls, plugins.frame, plugins.partial, self.tree, limits)
+        plugins.kernels.check(plugins.frame)
         budget.record(3e4 + STEP_WORK * float(marks[STEPS]))
         return self.tree.states[: cells[FOUND]].copy()
 
 
 def _search_source(
-    tables: TableNetwork,
-    sums: SumNetwork,
-    domains: Domains,
-    frames: Frames,
-    tree: Tree,
-    node_steps: int,
-    most_steps: int,
-    most_failures: int,
+    problem: Problem, calls: Calls, frame: Frame, partial: Array, tree: Tree, limits: tuple[int, int, int]
 ) -> None:
     """Run until `tree.states` is full or a limit is met."""
+    (tables, sums, domains), (node_steps, most_steps, most_failures) = problem, limits
     cells, marks, counts, starts = tree.cells, domains.marks, domains.counts, domains.starts
     while cells[PHASE] != FINISHED and cells[FOUND] < len(tree.states):
         if marks[STEPS] > most_steps or cells[FAILURES] >= most_failures:
@@ -118,7 +104,7 @@ def _search_source(
             _retreat(sums, domains, tree)
             continue
         marks[STEPS] += node_steps
-        if not (propagate(tables, sums, domains) and _plugins_allow(frames, domains)):
+        if not (propagate(tables, sums, domains) and _plugins_allow(calls, frame, partial, domains)):
             tree.blame[marks[CULPRIT]] += 1
             cells[PHASE] = RETREAT
             continue
@@ -173,14 +159,14 @@ def _value_of(domains: Domains, variable: int) -> int:
 
 
 @shared
-def _plugins_allow(frames: Frames, domains: Domains) -> bool:
+def _plugins_allow(calls: Calls, frame: Frame, partial: Array, domains: Domains) -> bool:
     """Ask each Compiled factor that takes partial states, or whose variables are all set."""
-    for factor in range(len(frames.cells)):
-        first, complete = frames.starts[factor], True
-        for position in range(first, frames.starts[factor + 1]):
-            frames.values[position - first] = _value_of(domains, frames.variables[position])
-            complete &= frames.values[position - first] != UNSET
-        if (complete or frames.partial[factor]) and not holds(frames, factor):
+    for factor in range(len(partial)):
+        (first, count), complete = open_call(calls, factor, frame), True
+        for k in range(count):
+            frame.values[k] = _value_of(domains, calls.variables[first + k])
+            complete &= frame.values[k] != UNSET
+        if (complete or partial[factor]) and not make_call(calls, factor, frame):
             return False
     return True
 

@@ -13,9 +13,9 @@ from tallywalk.chains.cuda import cpu_only
 from tallywalk.chains.cuda.lanes import SHARED_BYTES, SIMULATED
 from tallywalk.chains.cuda.translation import cuda_kernel
 from tallywalk.chains.device import Device
+from tallywalk.chains.kernels.calls import Calls
 from tallywalk.chains.kernels.join import join_steps
 from tallywalk.chains.kernels.lanes import LANES, lanes, replicas, tiles
-from tallywalk.chains.kernels.layout import Calls
 from tallywalk.chains.kernels.resample import LOG_Z, VARIANCE, VARIANCE_LIMIT, survey
 from tallywalk.model.factors import Array
 

@@ -6,11 +6,10 @@ Both change one variable at a time and add up the change in log weight, so they 
 from typing import Any, NamedTuple
 
 from tallywalk.chains.kernels.arithmetic import draw_key, lane_uniform, larger, log32
-from tallywalk.chains.kernels.calls import Frame, call_lanes
-from tallywalk.chains.kernels.conditional import add_term, locate, other_end, soften
+from tallywalk.chains.kernels.calls import CALL_RANK, Calls, Frame, call_lanes
+from tallywalk.chains.kernels.conditional import add_terms, locate, other_end, soften
 from tallywalk.chains.kernels.lanes import f64, lanes, u16, u32
 from tallywalk.chains.kernels.layout import (
-    CALL_RANK,
     EQUAL,
     HARD,
     INDICATOR,
@@ -22,7 +21,6 @@ from tallywalk.chains.kernels.layout import (
     RANK,
     ROW,
     STRIDE,
-    Calls,
     Factors,
     Level,
     Tile,
@@ -98,12 +96,10 @@ def assign(factors: Factors, site: int, new: Array, level: Level, tile: Tile) ->
 @shared
 def overwrite(factors: Factors, block: Block, values: Array, tile: Tile) -> None:
     """Set the block's variables, keeping only the totals current."""
-    terms = factors.sites.terms
     for k in range(len(block.variables)):
         site = block.variables[k]
         for sign in range(-1, 2, 2):
-            for link in range(terms.starts[site], terms.starts[site + 1]):
-                add_term(terms, link, sign, tile.x, tile.totals, tile.position)
+            add_terms(factors.sites, site, sign, tile)
             for lane in lanes():
                 tile.x[site, lane] = values[k, lane]
 

@@ -22,11 +22,6 @@ INDICATOR = 3  # a term that is 1 at one value and 0 elsewhere, in a Sum that is
 # A Sum. WEIGHTS is where its log weights start, or -1. A violation is measured in UNITs.
 RANK, LOW, HIGH, WEIGHTS, UNIT = range(5)
 
-# A call of a plugin's kernel, and the frame that passes its arguments.
-VARIABLES, VARIABLE_COUNT, INTS, INT_COUNT, REALS, REAL_COUNT, CALL_RANK = range(7)
-SCRATCH, SCRATCH_COUNT, BETA, RNG, VIOLATIONS, RESULT, FAILED = range(6, 13)
-FRAME_SIZE = 13
-
 
 class Links(NamedTuple):
     """Tables, listed by site: site s has `rows[starts[s] : starts[s + 1]]`.
@@ -47,16 +42,6 @@ class Sites(NamedTuple):
     unary: Array
     tables: Links
     terms: Links
-
-
-class Calls(NamedTuple):
-    """Plugins' kernels, each bound to its variables and data."""
-
-    addresses: Array
-    rows: Array
-    variables: Array
-    ints: Array
-    reals: Array
 
 
 class Factors(NamedTuple):
@@ -95,16 +80,7 @@ class Particles(NamedTuple):
     position: Array
 
 
-class Tile(NamedTuple):
-    """One tile of `Particles`."""
-
-    x: Array
-    totals: Array
-    log_weights: Array
-    scores: Array
-    floats: Array
-    doubles: Array
-    position: Array
+Tile = Particles  # one tile of a population: the same arrays, less their first axis
 
 
 @inlined

@@ -1,11 +1,10 @@
 """Reading whole factors off a population."""
 
 from tallywalk.chains.kernels.arithmetic import draw_key, larger
-from tallywalk.chains.kernels.calls import Frame, call_lanes
+from tallywalk.chains.kernels.calls import CALL_RANK, Calls, Frame, call_lanes
 from tallywalk.chains.kernels.conditional import add_term, locate, open_tile, other_end
 from tallywalk.chains.kernels.lanes import lanes, tiles, u32
 from tallywalk.chains.kernels.layout import (
-    CALL_RANK,
     EQUAL,
     FIRST,
     HARD,
@@ -14,7 +13,6 @@ from tallywalk.chains.kernels.layout import (
     OWN,
     ROW,
     STRIDE,
-    Calls,
     Factors,
     Links,
     Particles,

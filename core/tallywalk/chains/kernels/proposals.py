@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 from tallywalk.chains.kernels.arithmetic import lane_bits, lane_uniform
 from tallywalk.chains.kernels.blocks import CHANGE, RESULT, Block
-from tallywalk.chains.kernels.calls import Frame
+from tallywalk.chains.kernels.calls import FAILED, Frame
 from tallywalk.chains.kernels.lanes import lanes, u32, u64
-from tallywalk.chains.kernels.layout import FAILED, Tile
+from tallywalk.chains.kernels.layout import Tile
 from tallywalk.jit import inlined
 from tallywalk.model.factors import Array
 

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 from tallywalk.chains.kernels.arithmetic import draw_key, key_uniform, lane_uniform
 from tallywalk.chains.kernels.blocks import CHANGE, Block, accept_or_reject, gibbs_block
-from tallywalk.chains.kernels.calls import Frame, call_lanes
+from tallywalk.chains.kernels.calls import Calls, Frame, call_lanes
 from tallywalk.chains.kernels.conditional import open_tile
 from tallywalk.chains.kernels.gibbs import update_bit, update_site
 from tallywalk.chains.kernels.lanes import lanes, tiles, workspace
-from tallywalk.chains.kernels.layout import Calls, Factors, Level, Particles
+from tallywalk.chains.kernels.layout import Factors, Level, Particles
 from tallywalk.chains.kernels.proposals import Rules, adopt_proposal, propose_other, propose_rewrite, propose_swap
 from tallywalk.jit import inlined, kernel
 from tallywalk.model.factors import Array
