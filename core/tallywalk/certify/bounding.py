@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallywalk.certify.dobrushin import arc_kinds, conditional_rows
+from tallywalk.certify.dobrushin import conditional_rows
 from tallywalk.certify.from_the_past import Coupling, FromThePast, uniform_at
 from tallywalk.certify.sampler import Unsuitable
 from tallywalk.chains.kernels.arithmetic import draw_key
@@ -19,7 +19,7 @@ from tallywalk.clock import Clock
 from tallywalk.jit import allocating_kernel, inlined, shared
 from tallywalk.model import Model
 from tallywalk.model.factors import Array, starts_of
-from tallywalk.model.flat import all_terms, grouped, joined, owners, stored_entries
+from tallywalk.model.flat import all_terms, arc_kinds, grouped, joined, owners, stored_entries, stored_sums
 from tallywalk.model.simplify import unary_log_weights
 
 MOST_VALUES = 62
@@ -178,7 +178,7 @@ def bounding_sampler(model: Model, rng: np.random.Generator, clock: Clock) -> Fr
 
 def _pack_tables(model: Model) -> tuple[Array, Array, Array, Array, Array]:
     """Rows are scaled, which tightens the bounds and leaves the conditional law alone. Rows of zeros are left out."""
-    tables = model.tables.select(model.tables.arities > 1)
+    tables = model.tables.wide
     digits, entries = [], []
     for array in tables.arrays:
         for axis in range(array.ndim):
@@ -198,8 +198,4 @@ def _pack_sums(model: Model) -> tuple[Array, Array, Array, Array, Array]:
     terms, sum_of = all_terms(model.sums)
     increments, places = stored_entries(terms, np.int64)
     term_starts, order = grouped(terms.variables, model.variable_count)
-    weights = [np.zeros(0) if factor.log_weights is None else factor.log_weights for factor in model.sums]
-    starts = starts_of([len(own) for own in weights])
-    sums = [(s.low, s.high, -1 if s.log_weights is None else start) for s, start in zip(model.sums, starts)]
-    rows = np.column_stack([sum_of, places[terms.ids]])[order]
-    return term_starts, rows, increments, np.array(sums, np.int64).reshape(-1, 3), joined(weights, float)
+    return term_starts, np.column_stack([sum_of, places[terms.ids]])[order], increments, *stored_sums(model.sums)

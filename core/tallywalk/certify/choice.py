@@ -13,12 +13,12 @@ from tallywalk.certify.mixed_gibbs import MixedGibbs
 from tallywalk.certify.random_cluster import cluster_sampler
 from tallywalk.certify.sampler import Product, Sampler, Unsuitable
 from tallywalk.certify.tilting import Rejection
-from tallywalk.chains.links import is_at_most_one
 from tallywalk.clock import Clock
 from tallywalk.errors import Inconclusive
 from tallywalk.model import Model, Tables
 from tallywalk.model.components import components
 from tallywalk.model.factors import Array
+from tallywalk.model.patterns import is_at_most_one
 from tallywalk.solver.part import Part
 
 Method = Callable[[Model, np.random.Generator, Clock], Sampler]

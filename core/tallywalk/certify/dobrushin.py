@@ -17,7 +17,7 @@ import numpy as np
 
 from tallywalk.model import Model, Tables
 from tallywalk.model.factors import Array, spans, starts_of
-from tallywalk.model.flat import joined, owners
+from tallywalk.model.flat import arc_kinds, joined, owners
 from tallywalk.model.simplify import unary_log_weights
 
 CROSS_RATIO_WORK = 2**22  # entries; a larger table gets a cruder bound
@@ -45,7 +45,7 @@ def influences(model: Model) -> Influences | None:
     """None unless every factor is a table, and each variable has a possible value whatever the others hold."""
     if model.sums or model.compiled or model.log_constant == -np.inf:
         return None
-    tables = model.tables.select(model.tables.arities > 1)
+    tables = model.tables.wide
     arcs = _Arcs(model, tables)
     if not arcs.always_have_a_value():
         return None
@@ -65,11 +65,6 @@ def conditional_rows(array: Array, axis: int) -> Array:
     """A table as [value of the others, value on `axis`], each row scaled to a largest log weight of 0 if it has one."""
     rows = np.moveaxis(array, axis, -1).reshape(-1, array.shape[axis])
     return rows - np.nan_to_num(rows.max(axis=1, keepdims=True), neginf=0.0)
-
-
-def arc_kinds(tables: Tables) -> Array:
-    """An arc joins a table to one of its variables. Its kind counts through the axes of each array in turn."""
-    return spans(starts_of([array.ndim for array in tables.arrays])[tables.ids], tables.arities)
 
 
 class _Arcs:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallywalk.certify.at_most_one import AtMostOne
 from tallywalk.certify.from_the_past import IN, OUT, UNKNOWN, Coupling, FromThePast, uniform_at
 from tallywalk.certify.sampler import Unsuitable
 from tallywalk.chains.kernels.arithmetic import draw_key
@@ -20,6 +19,7 @@ from tallywalk.jit import allocating_kernel, inlined
 from tallywalk.model import Model
 from tallywalk.model.factors import Array, starts_of
 from tallywalk.model.flat import grouped, joined, owners
+from tallywalk.model.patterns import AtMostOne
 
 NAME = 'a bounding chain that resamples each "at most one" group, as for matchings'
 

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallywalk.certify.ferromagnet import Ferromagnet
 from tallywalk.certify.from_the_past import IN, OUT, UNKNOWN, Coupling, FromThePast, uniform_at
 from tallywalk.certify.sampler import Unsuitable
 from tallywalk.chains.kernels.arithmetic import draw_key
@@ -20,6 +19,7 @@ from tallywalk.model import Model
 from tallywalk.model.factors import Array
 from tallywalk.model.flat import grouped
 from tallywalk.model.graph import breadth_first, graph_of_edges
+from tallywalk.model.patterns import Ferromagnet
 
 
 class Bonds(NamedTuple):

@@ -128,7 +128,7 @@ def _allowed_miss(runs: int, delta: float) -> float:
 def _known_problem(target: Target) -> str | None:
     """The two families whose ratios and mixing times are both explicitly polynomial."""
     model = target.model
-    wide = model.tables.select(model.tables.arities > 1)
+    wide = model.tables.wide
     size, degree = int(model.sizes[0]), int(np.bincount(wide.variables).max(initial=0))
     if not len(wide) or (model.sizes != size).any():
         return None

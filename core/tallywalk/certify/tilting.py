@@ -104,7 +104,7 @@ class Rejection(Sampler):
 
 def _only_factor(model: Model) -> Sum:
     """A table is a function of a total too: the position of its entry."""
-    tables = model.tables.select(model.tables.arities > 1)
+    tables = model.tables.wide
     if len(tables) + len(model.sums) > 1:
         raise Unsuitable
     for scope, array in tables:

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from tallywalk.chains.links import is_at_most_one
 from tallywalk.contract.registry import registry
 from tallywalk.errors import SpecError
 from tallywalk.model import Model, PluginMove, Proposal, Resample, Rewrite, Rule, Swap
 from tallywalk.model.factors import Array
+from tallywalk.model.patterns import is_at_most_one
 from tallywalk.model.proposal import Moves
 
 ALL_PAIRS = 12  # a longer list of variables is paired at distances 1, 2, 4, ...
@@ -85,8 +85,7 @@ def suited_moves(model: Model) -> tuple[Moves, ...]:
 
 def _tied_groups(model: Model) -> Iterator[tuple[Sequence[int], bool]]:
     """Groups of variables under a tight constraint, and whether it fixes their total."""
-    rigid = np.array([_is_rigid(array) for array in model.tables.arrays], bool)
-    for scope, array in model.tables.select(rigid[model.tables.ids]):
+    for scope, array in model.tables.where(_is_rigid):
         symmetric = array.shape[0] == array.shape[1] and np.array_equal(array, array.swapaxes(0, 1))
         yield scope, not symmetric or len(set(np.argwhere(array > -np.inf).sum(axis=1))) == 1
     sharing: dict[tuple[int, ...], int] = defaultdict(int)

@@ -10,7 +10,7 @@ from tallywalk.chains.links import finite, link_factors, link_terms, peak_of
 from tallywalk.chains.plugins import factor_kernels
 from tallywalk.model import Model, Sum
 from tallywalk.model.factors import Array, starts_of
-from tallywalk.model.flat import joined
+from tallywalk.model.flat import joined, stored_sums
 from tallywalk.model.simplify import unary_log_weights
 
 OFF = Level(0, 0, 0.0, 0.0)  # only the unary tables, so the variables are independent
@@ -79,14 +79,11 @@ class Target:
 
 
 def _pack_sums(sums: tuple[Sum, ...], ranks: Array) -> tuple[Array, Array, float]:
-    rows, weights, log_scale, used = [], [], 0.0, 0
-    for factor, rank in zip(sums, ranks.tolist()):
-        rows.append((rank, factor.low, factor.high, -1 if factor.log_weights is None else used, _typical_step(factor)))
-        if factor.log_weights is not None:
-            peak = peak_of(factor.log_weights)
-            weights.append(factor.log_weights - peak)
-            log_scale, used = log_scale + peak, used + len(factor.log_weights)
-    return np.array(rows, np.int64).reshape(-1, 5), finite(joined(weights, float), float), log_scale
+    rows, weights = stored_sums(sums)
+    weighted = [factor.log_weights for factor in sums if factor.log_weights is not None]
+    peaks, units = [peak_of(own) for own in weighted], np.array([_typical_step(factor) for factor in sums], np.int64)
+    weights -= np.repeat(peaks, [len(own) for own in weighted])
+    return np.column_stack([ranks, rows, units]), finite(weights, float), sum(peaks)
 
 
 def _typical_step(factor: Sum) -> int:

@@ -11,9 +11,10 @@ import numpy as np
 from tallywalk.budget import Budget
 from tallywalk.model import Model
 from tallywalk.model.factors import Array, spans, starts_of
-from tallywalk.model.flat import all_terms, joined, owners, unary_entries
+from tallywalk.model.flat import all_terms, joined, owners, stored_sums, unary_entries
 from tallywalk.model.graph import graph_of_edges
 from tallywalk.model.network import tables_with_zeros
+from tallywalk.model.patterns import must_differ
 
 LINEAR_PROGRAMME_ENTRIES = 60_000  # the solver cannot be interrupted, and takes up to a second or so on this many
 CLIQUE_STARTS = 100
@@ -49,8 +50,7 @@ def is_refuted(model: Model, budget: Budget) -> bool:
 def has_crowded_clique(model: Model, budget: Budget) -> bool:
     """Whether a greedy search finds variables that must all differ, and that outnumber their values."""
     budget.spend(1e5 + 5e3 * len(model.tables.arrays) + 200 * len(model.tables))
-    differ = [array.ndim == 2 and (array.diagonal() == -np.inf).all() for array in model.tables.arrays]
-    pairs = model.tables.select(np.array(differ, bool)[model.tables.ids]).variables
+    pairs = model.tables.where(must_differ).variables
     starts, neighbours = graph_of_edges(model.variable_count, pairs[::2], pairs[1::2])
     degrees = np.diff(starts)
     by_degree = np.argsort(-degrees, kind="stable")
@@ -85,8 +85,7 @@ def _rows_of(model: Model, budget: Budget) -> Rows:
     rows = joined([sum_of[term_of], len(model.sums) + np.repeat(owners(tables.arities), lengths)])
     literals = joined([literals, spans(starts_of(model.sizes)[tables.variables], lengths)])
     values = joined([values, spans(np.zeros_like(lengths), lengths)])
-    lows = joined([np.array([factor.low for factor in model.sums], np.int64), bounds[:, 0]])
-    highs = joined([np.array([factor.high for factor in model.sums], np.int64), bounds[:, 1]])
+    lows, highs, _ = np.concatenate([stored_sums(model.sums)[0], bounds]).T
     return Rows(rows[values != 0], literals[values != 0], values[values != 0], lows, highs)
 
 

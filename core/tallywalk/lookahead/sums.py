@@ -14,7 +14,7 @@ from tallywalk.chains.kernels.layout import HARD, WEIGHTS
 from tallywalk.chains.target import Target
 from tallywalk.jit import inlined, kernel
 from tallywalk.model.factors import Array, spans, starts_of
-from tallywalk.model.flat import all_terms, joined, owners
+from tallywalk.model.flat import all_terms, joined, owners, stored_sums
 
 GRID_MEMORY = 8_000_000  # points in all
 HOLE = 5.0  # between grid points nothing is known to be impossible, so a hole is only this far below the rest
@@ -56,7 +56,7 @@ def order_terms(target: Target, positions: Array, grid: int) -> Terms:
     """`positions` says when each variable joins. No window has more than `grid` points, but for a Sum's last."""
     sums = target.model.sums
     terms, sum_of = all_terms(sums)
-    counts = np.array([len(factor.terms) for factor in sums], np.int64)
+    counts = np.bincount(sum_of, minlength=len(sums))
     starts = starts_of(counts)
     numbers = np.lexsort((positions[terms.variables], sum_of))
     distinct = [np.unique(array, return_inverse=True) for array in terms.arrays]
@@ -71,7 +71,7 @@ def order_terms(target: Target, positions: Array, grid: int) -> Terms:
     done = np.arange(len(window_sum)) - window_sum
     least, most = starts_of(increments[class_starts[:-1]]), starts_of(increments[class_starts[1:] - 1])
     first, stop = starts[window_sum], starts[window_sum + 1]
-    low, high = (np.array([getattr(factor, end) for factor in sums], np.int64)[window_sum] for end in ("low", "high"))
+    low, high, _ = stored_sums(sums)[0][window_sum].T
     windows = np.zeros((len(window_sum), START + 1), np.int64)
     windows[:, LOW] = np.maximum(least[done] - least[first], low - (most[stop] - most[done]))
     windows[:, HIGH] = np.minimum(most[done] - most[first], high - (least[stop] - least[done]))

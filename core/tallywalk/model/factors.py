@@ -1,6 +1,6 @@
 """The three kinds of factor. A variable is a number, and its value is a position in its domain."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -84,6 +84,15 @@ class Tables:
         used, ids = np.unique(self.ids[which], return_inverse=True)
         variables = self.variables[spans(self.starts[:-1][which], arities)]
         return Tables(starts_of(arities), variables, ids, tuple(self.arrays[i] for i in used))
+
+    def where(self, test: Callable[[Array], Any]) -> "Tables":
+        """The tables whose arrays pass a test, which is put once to each distinct array."""
+        return self.select(np.array([test(array) for array in self.arrays], bool)[self.ids])
+
+    @property
+    def wide(self) -> "Tables":
+        """The tables on two or more variables."""
+        return self.select(self.arities > 1)
 
     def total(self, states: Array) -> Array:
         """The sum of all tables, at each row of `states[particle, variable]`."""

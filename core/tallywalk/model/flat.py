@@ -60,6 +60,19 @@ def all_terms(sums: Sequence[Sum]) -> tuple[Tables, Array]:
     return terms, sum_of
 
 
+def stored_sums(sums: Sequence[Sum]) -> tuple[Array, Array]:
+    """For each Sum, a row of its low end, its high end and where its log weights start (or -1); and those weights."""
+    weights = [np.zeros(0) if factor.log_weights is None else factor.log_weights for factor in sums]
+    starts = starts_of([len(own) for own in weights]).tolist()
+    rows = [(s.low, s.high, -1 if s.log_weights is None else start) for s, start in zip(sums, starts)]
+    return np.array(rows, np.int64).reshape(-1, 3), joined(weights, float)
+
+
+def arc_kinds(tables: Tables) -> Array:
+    """An arc joins a table to one of its variables. Its kind counts through the axes of each array in turn."""
+    return spans(starts_of([array.ndim for array in tables.arrays])[tables.ids], tables.arities)
+
+
 def scopes(model: Model) -> tuple[Array, Array]:
     """`starts` and `variables`: factor f reads variables[starts[f] : starts[f + 1]], perhaps one of them twice."""
     others = [factor.terms.variables for factor in model.sums] + [factor.variables for factor in model.compiled]

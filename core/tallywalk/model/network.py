@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tallywalk.model import Model, Tables
-from tallywalk.model.factors import Array, spans, starts_of
-from tallywalk.model.flat import all_terms, grouped, joined, owners, stored_entries, unary_entries
+from tallywalk.model.factors import Array, starts_of
+from tallywalk.model.flat import all_terms, arc_kinds, grouped, owners, stored_entries, stored_sums, unary_entries
 
 
 class TableNetwork(NamedTuple):
@@ -58,7 +58,6 @@ def table_network(tables: Tables, variable_count: int) -> TableNetwork:
     entries, offsets = stored_entries(tables, np.float64)
     # A value loses its support only if some line of the table is zero at every value left to the line's variable.
     wakes = [np.isinf(array).sum(axis).max() for array in tables.arrays for axis in range(array.ndim)]
-    first_wakes = starts_of([array.ndim for array in tables.arrays])
     arc_starts, arcs = grouped(tables.variables, variable_count)
     return TableNetwork(
         tables.starts.astype(np.int64),
@@ -67,7 +66,7 @@ def table_network(tables: Tables, variable_count: int) -> TableNetwork:
         entries > -np.inf,
         arc_starts,
         owners(tables.arities)[arcs],
-        np.array(wakes, np.int64)[spans(first_wakes[tables.ids], tables.arities)][arcs],
+        np.array(wakes, np.int64)[arc_kinds(tables)][arcs],
     )
 
 
@@ -83,13 +82,13 @@ def sum_network(model: Model) -> tuple[SumNetwork, Array]:
     listed = values != 0
     term_of, literals = term_of[listed], literals[listed]
     watch_starts, watches = grouped(literals, int(model.sizes.sum()))
-    allowed = [np.zeros(0, bool) if s.log_weights is None else s.log_weights > -np.inf for s in model.sums]
-    lengths = np.array([len(flags) for flags in allowed], np.int64)
+    rows, log_weights = stored_sums(model.sums)
+    lows, highs, offsets = rows.T.copy()
     network = SumNetwork(
-        np.array([factor.low for factor in model.sums], np.int64),
-        np.array([factor.high for factor in model.sums], np.int64),
-        np.where(lengths > 0, starts_of(lengths)[:-1], -1),
-        joined(allowed, bool),
+        lows,
+        highs,
+        offsets,
+        log_weights > -np.inf,
         starts_of(np.bincount(sum_of, minlength=len(model.sums))),
         sum_of,
         terms.variables,

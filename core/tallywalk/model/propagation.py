@@ -62,7 +62,7 @@ def problem_of(model: Model) -> Problem:
         np.ones(items, bool),
         np.array([0, items, 0, 0, 0]),
     )
-    return Problem(table_network(tables.select(tables.arities > 1), len(sizes)), sums, domains)
+    return Problem(table_network(tables.wide, len(sizes)), sums, domains)
 
 
 def is_settled(problem: Problem) -> bool:

@@ -68,8 +68,7 @@ def restrict(model: Model, clock: Clock, thorough: bool) -> Restricted:
             return EMPTY
         else:
             tables.append(simple)
-    every = model.tables.select(~touched) + Tables.of(tables)
-    every = every.select(np.array([array.any() for array in every.arrays], bool)[every.ids])
+    every = (model.tables.select(~touched) + Tables.of(tables)).where(np.ndarray.any)
     old_values = np.append((np.arange(len(kept)) - starts[variable_of])[kept], 0).astype(np.uint16)
     return Restricted(Model(np.append(sizes, 1), every, tuple(sums), model.compiled), old_values)
 
