@@ -43,6 +43,7 @@ class Target:
 
         table_of_rank, sum_of_rank = np.full((2, len(self.ranked)), -1)
         homes = np.flatnonzero(links.rows[:, OWN] == links.rows[:, FIRST])
+        self.homes = homes[np.argsort(links.rows[homes, FIRST])]  # one link of each table, in the Model's order
         table_of_rank[links.rows[homes, OWNER]], sum_of_rank[sum_ranks] = homes, np.arange(len(sums))
         sites = Sites(offsets, finite(self.unary), links, link_terms(model.sums, model.sizes))
         self.factors = Factors(sites, finite(entries, float), sums, sum_weights, table_of_rank, sum_of_rank)

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from tallywalk.chains.kernels.layout import FIRST, OWN, ROW
+from tallywalk.chains.kernels.layout import OWN, ROW
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.jit import kernel
-from tallywalk.lookahead.contraction import Graph, contract, graph_of, normalise, sweep_work
+from tallywalk.lookahead.contraction import Graph, Sweeps, contract, normalise
 from tallywalk.lookahead.sums import Terms, order_terms, send, tabulate
 from tallywalk.model.factors import Array, spans, starts_of
 
@@ -44,17 +44,14 @@ class Beliefs:
         return bool(np.abs(self.law - law).max() < SAME)
 
 
-class Propagation:
+class Propagation(Sweeps):
     def __init__(self, target: Target, clock: Clock) -> None:
-        self.target, self.clock, self.sizes = target, clock, target.model.sizes
-        self.graph, self.table = graph_of(target), np.exp(target.factors.precise_entries)
-        variables = self.graph.scopes[:, ROW]
-        self.slots = starts_of(self.sizes[variables])
+        variables = target.factors.sites.tables.scopes[:, ROW]
+        super().__init__(target, starts_of(target.model.sizes[variables]), clock)
         self.literals = spans(self.graph.offsets[variables], self.sizes[variables])
-        self.unary, self.out = np.maximum(np.exp(target.unary), TINY), np.empty(int(self.sizes.max()))
+        self.unary, self.table = np.maximum(np.exp(target.unary), TINY), np.exp(target.factors.precise_entries)
         self.terms = order_terms(target, np.zeros(len(self.sizes)), SUM_GRID)
         self.sum_work = 2 * self.terms.work + 6.0 * self.sizes[self.terms.variables].sum()
-        self.sweep_work, self.work = sweep_work(target), 0.0
 
     @property
     def is_exact(self) -> bool:
@@ -79,9 +76,7 @@ class Propagation:
             self.clock.check()
             self.work += self.sweep_work + self.sum_work
             before, damping = law.copy(), DAMPING * (done >= BOLD_ROUNDS)
-            _update_tables(
-                self.graph, self.table, self.unary * tilts, self.slots, cavities, messages, law, damping, self.out
-            )
+            _update_tables(self.graph, self.table, self.unary * tilts, cavities, messages, law, damping)
             if len(terms.variables):
                 _update_sums(*sum_arguments, SUM_STEP)
             settled = bool(np.abs(law - before).max() < SETTLED)
@@ -102,8 +97,8 @@ class Propagation:
         terms, log_messages, log_term_laws = self.terms, np.log(messages), np.empty(len(term_messages))
         possible = self.target.unary > -np.inf
         log_mass = self.target.log_constant + float(law[possible] @ (self.target.unary - np.log(law))[possible])
-        log_mass += _log_table_means(self.graph, self.table, cavities, self.slots, self.out)
-        log_mass += _link_corrections(cavities, messages, self.slots)
+        log_mass += np.log(self.table_means(self.table, cavities) + TINY).sum()
+        log_mass += _link_corrections(cavities, messages, self.graph.slots)
         if len(terms.variables):
             log_law = self.target.unary + log_tilts + np.bincount(self.literals, log_messages, len(law))
             _term_laws(terms, self.graph.offsets, log_law, term_messages, log_term_laws)
@@ -111,9 +106,8 @@ class Propagation:
             tabulate(terms, 0, len(terms.starts) - 1, log_term_laws, look_ahead)
             log_mass += look_ahead[terms.first_points].sum()
             log_mass += _link_corrections(np.exp(log_term_laws), term_messages, terms.class_starts)
-        return Beliefs(
-            law, log_tilts, log_messages, self.slots, log_term_laws, settled, float(np.fmax(log_mass, -np.inf))
-        )
+        log_mass = float(np.fmax(log_mass, -np.inf))
+        return Beliefs(law, log_tilts, log_messages, self.graph.slots, log_term_laws, settled, log_mass)
 
 
 def _link_corrections(cavities: Array, messages: Array, starts: Array) -> float:
@@ -126,31 +120,11 @@ def _link_corrections(cavities: Array, messages: Array, starts: Array) -> float:
 
 
 @kernel
-def _log_table_means(graph: Graph, table: Array, cavities: Array, slots: Array, out: Array) -> float:
-    total = 0.0
-    for link in range(len(graph.rows)):
-        if graph.rows[link, OWN] == graph.rows[link, FIRST]:
-            law, mean = cavities[slots[graph.rows[link, OWN]] : slots[graph.rows[link, OWN] + 1]], TINY
-            contract(graph, link, table, cavities, slots, out[: len(law)])
-            for value in range(len(law)):
-                mean += law[value] * out[value]
-            total += math.log(mean)
-    return total
-
-
-@kernel
 def _update_tables(
-    graph: Graph,
-    table: Array,
-    prior: Array,
-    slots: Array,
-    cavities: Array,
-    messages: Array,
-    law: Array,
-    damping: float,
-    out: Array,
+    graph: Graph, table: Array, prior: Array, cavities: Array, messages: Array, law: Array, damping: float
 ) -> None:
     """For each variable in turn: its incoming messages, its belief, and the cavity laws that it sends out."""
+    slots, out = graph.slots, graph.out
     for variable in range(len(graph.starts) - 1):
         first, size = graph.offsets[variable], graph.offsets[variable + 1] - graph.offsets[variable]
         belief = law[first : first + size]
@@ -160,7 +134,7 @@ def _update_tables(
         for link in range(graph.starts[variable], graph.starts[variable + 1]):
             slot = slots[graph.rows[link, OWN]]
             message = messages[slot : slot + size]
-            contract(graph, link, table, cavities, slots, out[:size])
+            contract(graph, link, table, cavities, out[:size])
             normalise(out[:size], FLOOR)
             for value in range(size):
                 message[value] = damping * message[value] + (1 - damping) * out[value]

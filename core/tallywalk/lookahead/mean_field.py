@@ -8,11 +8,11 @@ from itertools import count
 
 import numpy as np
 
-from tallywalk.chains.kernels.layout import FIRST, HARD, OWN, ROW, STOP
+from tallywalk.chains.kernels.layout import FIRST, HARD, ROW, STOP
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.jit import kernel
-from tallywalk.lookahead.contraction import Graph, contract, graph_of, normalise, sweep_work
+from tallywalk.lookahead.contraction import Graph, Sweeps, contract, normalise
 from tallywalk.model.factors import Array
 
 NEGLIGIBLE = 1e-6  # a chance below this becomes 0, so that a zero of a factor gets no mass at all
@@ -28,18 +28,15 @@ class Optimum:
     log_bound: float  # -inf where Q gives mass to a zero
 
 
-class MeanField:
+class MeanField(Sweeps):
     """The ascent sees only the tables. For the bound, each variable of another factor keeps a single value."""
 
     def __init__(self, target: Target, rng: np.random.Generator, clock: Clock) -> None:
-        self.target, self.rng, self.clock = target, rng, clock
-        self.graph, self.entries = graph_of(target), target.factors.precise_entries
-        self.zeros = (self.entries <= HARD).astype(float)
-        self.slots = self.graph.offsets[self.graph.scopes[:, ROW]]
-        self.unary = np.maximum(target.unary, HARD)
-        self.buffers = np.empty((2, int(target.model.sizes.max())))
+        sites = target.factors.sites
+        super().__init__(target, sites.offsets[sites.tables.scopes[:, ROW]], clock)
+        self.rng, self.entries, self.unary = rng, target.factors.precise_entries, np.maximum(target.unary, HARD)
+        self.zeros, self.best = (self.entries <= HARD).astype(float), np.empty(int(self.sizes.max()))
         self.variables = np.arange(target.model.variable_count)
-        self.sweep_work, self.work = sweep_work(target), 0.0
 
     def optima(self) -> Iterator[Optimum]:
         """Without end: from every variable at one value, from greedy passes by degree, then from random greedy ones."""
@@ -85,15 +82,15 @@ class MeanField:
     def _sweep(self, law: Array, order: Array, uniforms: Array) -> float:
         self.clock.check()
         self.work += self.sweep_work
-        return _sweep(self.graph, self.entries, self.unary, self.slots, law, order, uniforms, self.buffers)
+        return _sweep(self.graph, self.entries, self.unary, law, order, uniforms, self.best)
 
     def _table_bound(self, law: Array) -> float:
         self.work += self.sweep_work
-        if self.zeros.any() and _expect(self.graph, self.zeros, self.slots, law, self.buffers[0]) > 0:
+        if self.zeros.any() and self.table_means(self.zeros, law).any():
             return -math.inf
         used = law > 0
         alone = float(law[used] @ (self.target.unary[used] - np.log(law[used])))
-        return self.target.log_constant + alone + _expect(self.graph, self.entries, self.slots, law, self.buffers[0])
+        return self.target.log_constant + alone + float(self.table_means(self.entries, law).sum())
 
 
 def _growth_order(graph: Graph, root: int) -> Array:
@@ -114,18 +111,16 @@ def _growth_order(graph: Graph, root: int) -> Array:
 
 
 @kernel
-def _sweep(
-    graph: Graph, table: Array, unary: Array, slots: Array, law: Array, order: Array, uniforms: Array, buffers: Array
-) -> float:
+def _sweep(graph: Graph, table: Array, unary: Array, law: Array, order: Array, uniforms: Array, buffer: Array) -> float:
     """Give each variable its best law in turn or, with `uniforms`, one value drawn from it. Returns the most moved."""
     moved = 0.0
     for step in range(len(order)):
         first, stop = graph.offsets[order[step]], graph.offsets[order[step] + 1]
-        best, out = buffers[0, : stop - first], buffers[1, : stop - first]
+        best, out = buffer[: stop - first], graph.out[: stop - first]
         for value in range(len(best)):
             best[value] = unary[first + value]
         for link in range(graph.starts[order[step]], graph.starts[order[step] + 1]):
-            contract(graph, link, table, law, slots, out)
+            contract(graph, link, table, law, out)
             for value in range(len(best)):
                 best[value] += out[value]
         peak = -math.inf
@@ -140,17 +135,3 @@ def _sweep(
             left -= best[value]
             moved, law[first + value] = max(moved, abs(chance - law[first + value])), chance
     return moved
-
-
-@kernel
-def _expect(graph: Graph, table: Array, slots: Array, law: Array, buffer: Array) -> float:
-    """The expected sum of the tables."""
-    total = 0.0
-    for variable in range(len(graph.starts) - 1):
-        first, stop = graph.offsets[variable], graph.offsets[variable + 1]
-        for link in range(graph.starts[variable], graph.starts[variable + 1]):
-            if graph.rows[link, OWN] == graph.rows[link, FIRST]:
-                contract(graph, link, table, law, slots, buffer[: stop - first])
-                for value in range(stop - first):
-                    total += law[first + value] * buffer[value]
-    return total

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallywalk.chains.kernels.layout import BINARY, EQUAL, FIRST, GATHER, HARD, OFFSET, OWN, ROW, STOP, STRIDE
+from tallywalk.chains.kernels.layout import BINARY, EQUAL, FIRST, GATHER, HARD, OFFSET, ROW, STOP, STRIDE
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.jit import inlined, kernel, shared
@@ -74,9 +74,8 @@ def eliminate(target: Target, tree: BucketTree, beliefs: Beliefs | None, exponen
         variables = sites.tables.scopes[:, ROW]
         unary += np.bincount(spans(sites.offsets[variables], sizes[variables]), log_messages, len(unary))
     entries = np.where(target.factors.precise_entries > HARD, target.factors.precise_entries, -np.inf)
-    rows = sites.tables.rows[sites.tables.rows[:, OWN] == sites.tables.rows[:, FIRST]]
     slots = beliefs.slots if beliefs else np.zeros(0, np.int64)
-    tables = _Tables(sites.offsets, rows[np.argsort(rows[:, FIRST])], sites.tables.scopes, entries, log_messages, slots)
+    tables = _Tables(sites.offsets, sites.tables.rows[target.homes], sites.tables.scopes, entries, log_messages, slots)
     extents, own_sizes = tree.buckets[:, SIZE], sizes[tree.order[steps]]
     starts, message_starts = starts_of(extents), starts_of(extents // own_sizes)
     largest, step_entries = int(extents.max(initial=1)), np.bincount(steps, extents, len(sizes)).astype(np.int64)
@@ -131,10 +130,8 @@ def _add_item(tables: _Tables, tree: BucketTree, work: _Work, bucket: int, item:
         if sender < 0:
             for entry in range(row[FIRST], row[STOP]):
                 if tables.scopes[entry, ROW] == variable:
-                    stride, slot = (
-                        tables.scopes[entry, STRIDE],
-                        (tables.slots[entry] if len(tables.log_messages) else -1),
-                    )
+                    stride = tables.scopes[entry, STRIDE]
+                    slot = tables.slots[entry] if len(tables.log_messages) else -1
         else:
             running = 1
             for other in tree.parents[sender, : tree.buckets[sender, WIDTH]]:
