@@ -15,7 +15,7 @@ from tallywalk.model.factors import Array
 from tallywalk.model.flat import ranks_of
 from tallywalk.model.graph import graph_of_cliques, local_scopes
 from tallywalk.model.greedy_orders import least_fill_order
-from tallywalk.model.ordering import elimination_orders
+from tallywalk.model.ordering import elimination_orders, sweep_order
 from tallywalk.solver.evidence import Evidence, Turns
 from tallywalk.tuning import TUNING
 
@@ -61,7 +61,7 @@ class OrderSearch:
 
 def _with_chains(model: Model, budget: Budget) -> Model:
     """A model of tables alone. The states between a long Sum's layers become variables."""
-    ranks = ranks_of(dict(elimination_orders(model)).get("sweep", np.arange(model.variable_count)))
+    ranks = ranks_of(sweep_order(model))
     sizes, tables, chains = model.sizes.tolist(), list[tuple[Sequence[int], Array]](), []
     for factor in model.sums:
         budget.spend(STEP_WORK / 2 * len(factor.terms))

@@ -21,7 +21,7 @@ from tallywalk.lookahead.mean_field import MeanField
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
 from tallywalk.model.network import has_zeros
-from tallywalk.model.ordering import elimination_orders
+from tallywalk.model.ordering import sweep_order
 from tallywalk.model.restriction import EMPTY
 from tallywalk.result import Check
 from tallywalk.solver.evidence import Evidence, Turns, attempts
@@ -139,6 +139,5 @@ class Restarts:
             return self.rng.permutation(self.model.variable_count)
         if name not in self.orders:
             budget.spend(5e5 + 500 * len(self.model.tables.variables))
-            sweeps = (order for found, order in elimination_orders(self.model) if found == name)
-            self.orders[name] = next(sweeps, self.orders["declared"])
+            self.orders[name] = sweep_order(self.model)
         return self.orders[name]

@@ -59,8 +59,8 @@ def bucket_tree(sizes: Array, starts: Array, variables: Array, order: Array, i_b
     widest, room = max(int(widths.max(initial=1)), i_bound.bit_length()), len(variables)  # each uses up a variable
     buckets, parents = np.empty((room, MEMBER + 1), np.int64), np.empty((room, widest), np.int32)
     following, heads = np.empty(len(widths) + room, np.int64), np.full((len(order), widest + 1), -1, np.int32)
-    scratch = heads, buckets, parents, following
-    count = _split(order.copy(), ranks_of(order), sizes.copy(), starts, variables, i_bound, *scratch)
+    tree = BucketTree(order.copy(), buckets, parents, following)
+    count = _split(tree, ranks_of(order), sizes.copy(), starts, variables, i_bound, heads)
     return BucketTree(order, buckets[:count], parents[:count], following)
 
 
@@ -83,18 +83,10 @@ def _has(parents: Array, width: int, variable: int) -> bool:
 
 @kernel
 def _split(
-    order: Array,
-    positions: Array,
-    sizes: Array,
-    starts: Array,
-    variables: Array,
-    i_bound: int,
-    heads: Array,
-    buckets: Array,
-    parents: Array,
-    following: Array,
+    tree: BucketTree, positions: Array, sizes: Array, starts: Array, variables: Array, i_bound: int, heads: Array
 ) -> int:
     """Widest first, each item joins the mini-bucket that it enlarges least. Returns the number of mini-buckets."""
+    order, buckets, parents, following = tree
     tables, count, widest = len(starts) - 1, 0, parents.shape[1]
     for item in range(tables):
         _file(item, variables[starts[item] : starts[item + 1]], positions, heads, following)

@@ -1,23 +1,33 @@
-"""Greedy elimination orders: least growth of the front, and least fill.
+"""Greedy elimination orders: least growth of the front, and least fill."""
 
-Each keeps its candidates' keys in a tournament tree, whose root is the least key. A key's low bits hold the
-candidate's rank in an earlier order, which breaks ties.
-"""
-
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallywalk.jit import kernel, shared
+from tallywalk.jit import inlined, kernel, shared
 from tallywalk.model.factors import Array
 from tallywalk.model.flat import grouped, owners, ranks_of
 from tallywalk.model.graph import Graph, breadth_first
 
 RANK_BITS = 30
 RANK_MASK = (1 << RANK_BITS) - 1
-OUTSIDE = 1 << 61  # added to the key of a variable that is not yet in the front
-GONE: Any = np.int64(1 << 62)  # a plain int would make Numba compile `_set_key` again, for that literal
+# These scores are not plain ints, which would make Numba compile `_set_score` again for each.
+OUTSIDE: Any = np.int64(1 << 31)  # not yet in the front
+GONE: Any = np.int64(1 << 32)
 SWEEPS = 3
+
+
+class Queue(NamedTuple):
+    """Candidates in a tournament tree, whose root is the least key: a score, and then the rank in `ties`."""
+
+    ties: Array
+    ranks: Array
+    tree: Array
+    order: Array  # of those taken
+
+    @staticmethod
+    def of(ties: Array) -> "Queue":
+        return Queue(ties.copy(), ranks_of(ties), np.full(2 * len(ties), GONE << RANK_BITS), np.empty_like(ties))
 
 
 def least_front_order(graph: Graph, factors: tuple[Array, Array], sizes: Array) -> Array:
@@ -32,9 +42,8 @@ def least_front_order(graph: Graph, factors: tuple[Array, Array], sizes: Array) 
     first_order = order = breadth_first(graph, order[::-1])[0]
     log_sizes, sweeps = np.log(sizes.astype(np.float64)), []
     for _ in range(SWEEPS):
-        ties, order = order[::-1].copy(), np.empty_like(order)
-        growth, tree = np.diff(graph.starts), np.full(2 * count, GONE)
-        sweeps.append((_sweep_variables(*graph, log_sizes, ties, ranks_of(ties), growth, tree, order), order))
+        queue = Queue.of(order[::-1])
+        sweeps.append((_sweep_variables(graph, log_sizes, np.diff(graph.starts), queue), order := queue.order))
     widths = np.diff(starts)
     if widths.max() > 2:
         middles = np.add.reduceat(ranks_of(first_order)[variables], starts[:-1]) / widths
@@ -53,11 +62,9 @@ def least_cut_order(starts: Array, links: Array, log_sizes: Array, order: Array)
     use_starts, uses = grouped(links, len(log_sizes))
     items, degrees, sweeps = owners(np.diff(starts)), np.diff(use_starts), []
     for _ in range(SWEEPS):
-        ties, order = order[::-1].copy(), np.empty_like(order)
-        growth, tree = np.bincount(items[degrees[links] > 1], minlength=len(ties)), np.full(2 * len(ties), GONE)
-        incidence = starts, links, use_starts, items[uses]
-        log_work = _sweep_items(*incidence, log_sizes, ties, ranks_of(ties), degrees.copy(), growth, tree, order)
-        sweeps.append((log_work, order))
+        queue, growth = Queue.of(order[::-1]), np.bincount(items[degrees[links] > 1], minlength=len(order))
+        incidence = Graph(starts, links), Graph(use_starts, items[uses])
+        sweeps.append((_sweep_items(*incidence, log_sizes, degrees.copy(), growth, queue), order := queue.order))
     return min(sweeps, key=lambda sweep: sweep[0])
 
 
@@ -73,75 +80,58 @@ def least_fill_order(graph: Graph, ties: Array, effort: int) -> Array:
     nodes[0] = -1
     pending = np.zeros(room, np.int64)
     pending[: len(ends) // 2] = (ends * count + graph.neighbours)[ends < graph.neighbours]
-    order, ties, tree = np.empty(count, np.int64), np.array(ties), np.full(2 * count, GONE)
-    done = _fill(pending, len(ends) // 2, ties, ranks_of(ties), effort, edges, lists, nodes, tree, order)
-    return np.concatenate([order[:done], ties[~np.isin(ties, order[:done])]])
+    done = _fill(pending, len(ends) // 2, effort, edges, lists, nodes, queue := Queue.of(ties))
+    return np.concatenate([queue.order[:done], ties[~np.isin(ties, queue.order[:done])]])
 
 
 @shared
-def _set_key(tree: Array, leaf: int, key: int) -> None:
-    node = len(tree) // 2 + leaf
+def _set_score(queue: Queue, item: int, score: int) -> None:
+    tree, node, key = queue.tree, len(queue.ties) + queue.ranks[item], (score << RANK_BITS) + queue.ranks[item]
     while node > 0 and tree[node] != key:
         tree[node] = key
         key = min(key, tree[node ^ 1])
         node >>= 1
 
 
+@inlined
+def _score(queue: Queue, item: int) -> int:
+    return queue.tree[len(queue.ties) + queue.ranks[item]] >> RANK_BITS
+
+
 @kernel
-def _sweep_variables(
-    starts: Array,
-    neighbours: Array,
-    log_sizes: Array,
-    ties: Array,
-    ranks: Array,
-    growth: Array,
-    tree: Array,
-    order: Array,
-) -> float:
-    """Fill `order`, and return ln of the summed sizes of the fronts. `growth` counts neighbours outside the front."""
-    count, log_front, log_work = len(ties), 0.0, 0.0
-    for rank in range(count):
-        _set_key(tree, rank, OUTSIDE + rank)
-    for step in range(count):
-        chosen = order[step] = ties[tree[1] & RANK_MASK]
+def _sweep_variables(graph: Graph, log_sizes: Array, growth: Array, queue: Queue) -> float:
+    """Fill the order, and return ln of the summed sizes of the fronts. `growth` counts neighbours outside the front."""
+    (starts, neighbours), log_front, log_work = graph, 0.0, 0.0
+    for variable in queue.ties:
+        _set_score(queue, variable, OUTSIDE)
+    for step in range(len(growth)):
+        chosen = queue.order[step] = queue.ties[queue.tree[1] & RANK_MASK]
         for edge in range(starts[chosen] - 1, starts[chosen + 1]):
             joining = chosen if edge < starts[chosen] else neighbours[edge]
-            if not OUTSIDE <= tree[count + ranks[joining]] < GONE:
+            if _score(queue, joining) != OUTSIDE:
                 continue
             log_front += log_sizes[joining]
-            _set_key(tree, ranks[joining], (growth[joining] << RANK_BITS) + ranks[joining])
+            _set_score(queue, joining, growth[joining])
             for far_edge in range(starts[joining], starts[joining + 1]):
                 other = neighbours[far_edge]
                 growth[other] -= 1
-                if tree[count + ranks[other]] < OUTSIDE:
-                    _set_key(tree, ranks[other], (growth[other] << RANK_BITS) + ranks[other])
+                if _score(queue, other) < OUTSIDE:
+                    _set_score(queue, other, growth[other])
         log_work = np.logaddexp(log_work, log_front)
         log_front -= log_sizes[chosen]
-        _set_key(tree, ranks[chosen], GONE)
+        _set_score(queue, chosen, GONE)
     return log_work
 
 
 @kernel
-def _sweep_items(
-    starts: Array,
-    links: Array,
-    use_starts: Array,
-    users: Array,
-    log_sizes: Array,
-    ties: Array,
-    ranks: Array,
-    uses_left: Array,
-    growth: Array,
-    tree: Array,
-    order: Array,
-) -> float:
+def _sweep_items(items: Graph, uses: Graph, log_sizes: Array, uses_left: Array, growth: Array, queue: Queue) -> float:
     """As `_sweep_variables`. `growth` is the links that an item would bring in, less those that it would free."""
-    count, log_front, log_work = len(ties), 0.0, 0.0
-    for rank in range(count):
-        _set_key(tree, rank, OUTSIDE + rank)
-    for step in range(count):
-        chosen = order[step] = ties[tree[1] & RANK_MASK]
-        _set_key(tree, ranks[chosen], GONE)
+    (starts, links), (use_starts, users), log_front, log_work = items, uses, 0.0, 0.0
+    for item in queue.ties:
+        _set_score(queue, item, OUTSIDE)
+    for step in range(len(growth)):
+        chosen = queue.order[step] = queue.ties[queue.tree[1] & RANK_MASK]
+        _set_score(queue, chosen, GONE)
         log_freed = 0.0
         for link in links[starts[chosen] : starts[chosen + 1]]:
             joins = uses_left[link] == use_starts[link + 1] - use_starts[link]
@@ -150,9 +140,9 @@ def _sweep_items(
             log_freed += log_sizes[link] * (uses_left[link] == 0)
             if joins or uses_left[link] == 1:
                 for other in users[use_starts[link] : use_starts[link + 1]]:
-                    if tree[count + ranks[other]] < GONE:
+                    if _score(queue, other) < GONE:
                         growth[other] -= joins + (uses_left[link] == 1)
-                        _set_key(tree, ranks[other], (growth[other] << RANK_BITS) + ranks[other])
+                        _set_score(queue, other, growth[other])
         if log_freed > 0:
             log_work = np.logaddexp(log_work, log_front)
         log_front -= log_freed
@@ -170,33 +160,24 @@ def _edge_slot(edges: Array, count: int, end: int, other_end: int) -> int:
 
 
 @shared
-def _rescore(tree: Array, rank: int, degree: int, triangles: int) -> None:
+def _rescore(queue: Queue, variable: int, degree: int, triangles: int) -> None:
     fill = min(degree * (degree - 1) // 2 - triangles, (1 << 20) - 1)
-    _set_key(tree, rank, (((fill << 10) + min(degree, 1023)) << RANK_BITS) + rank)
+    _set_score(queue, variable, (fill << 10) + min(degree, 1023))
 
 
 @kernel
 def _fill(
-    pending: Array,
-    pending_count: int,
-    ties: Array,
-    ranks: Array,
-    effort: int,
-    edges: Array,
-    lists: Array,
-    nodes: Array,
-    tree: Array,
-    order: Array,
+    pending: Array, pending_count: int, effort: int, edges: Array, lists: Array, nodes: Array, queue: Queue
 ) -> int:
-    """Fill a prefix of `order` and return its length. `pending` holds edges to add: at first, the graph's own.
+    """Fill a prefix of the order and return its length. `pending` holds edges to add: at first, the graph's own.
 
     A variable's fill is its pairs of neighbours less its triangles, and triangles are counted as edges arrive.
     """
     heads, degrees, triangles, clique = nodes[0], nodes[1], nodes[2], nodes[3]
     targets, links = lists[0], lists[1]
-    count, used, width, chosen = len(ties), 0, 0, -1
-    for rank in range(count):
-        _set_key(tree, rank, rank)
+    count, used, width, chosen = len(queue.ties), 0, 0, -1
+    for variable in queue.ties:
+        _rescore(queue, variable, degrees[variable], triangles[variable])
     for step in range(count):
         for position in range(pending_count):
             low, high = pending[position] // count, pending[position] % count
@@ -209,23 +190,23 @@ def _fill(
                     triangles[near] += 1
                     triangles[far] += 1
                     triangles[third] += 1
-                    _rescore(tree, ranks[third], degrees[third], triangles[third])
+                    _rescore(queue, third, degrees[third], triangles[third])
                 link = links[link]
             edges[_edge_slot(edges, count, low, high)] = pending[position]
             for _ in range(2):
                 targets[used], links[used], heads[near] = far, heads[near], used
                 used += 1
                 degrees[near] += 1
-                _rescore(tree, ranks[near], degrees[near], triangles[near])
+                _rescore(queue, near, degrees[near], triangles[near])
                 near, far = far, near
         if chosen >= 0:
             degrees[chosen] = -1
-            _set_key(tree, ranks[chosen], GONE)
+            _set_score(queue, chosen, GONE)
             for member in clique[:width]:
                 degrees[member] -= 1
                 triangles[member] -= width - 1
-                _rescore(tree, ranks[member], degrees[member], triangles[member])
-        chosen = order[step] = ties[tree[1] & RANK_MASK]
+                _rescore(queue, member, degrees[member], triangles[member])
+        chosen = queue.order[step] = queue.ties[queue.tree[1] & RANK_MASK]
         pairs = degrees[chosen] * (degrees[chosen] - 1) // 2
         effort -= pairs
         if effort < 0 or used // 2 + pairs - triangles[chosen] > len(pending):

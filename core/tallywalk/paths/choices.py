@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tallywalk.chains.moves import cluster_moves
 from tallywalk.lookahead.mini_buckets import ENTRY_WORK
-from tallywalk.lookahead.orders import with_auxiliaries
+from tallywalk.model.ordering import with_auxiliaries
 from tallywalk.paths.add_constraints import AddConstraints, ByLastVariable
 from tallywalk.paths.add_variables import AddVariables
 from tallywalk.paths.anneal import Anneal

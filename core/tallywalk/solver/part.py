@@ -14,11 +14,11 @@ from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.lookahead.beliefs import Propagation
 from tallywalk.lookahead.modes import FixedPoints, find_fixed_points
-from tallywalk.lookahead.orders import joining_orders
 from tallywalk.model import Model
 from tallywalk.model.buckets import BucketTree, bucket_tree
 from tallywalk.model.components import components, contents
 from tallywalk.model.factors import Array
+from tallywalk.model.ordering import joining_orders
 from tallywalk.model.restriction import EMPTY, restrict
 from tallywalk.model.simplify import lift_terms, possible_literals, prune
 
