@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tallywalk.chains.kernels.arithmetic import draw_key, lane_uniform, larger, log32
 from tallywalk.chains.kernels.calls import CALL_RANK, Calls, Frame, call_lanes
 from tallywalk.chains.kernels.conditional import add_terms, locate, other_end, soften
-from tallywalk.chains.kernels.lanes import f64, lanes, u16, u32
+from tallywalk.chains.kernels.lanes import f64, lanes, u16
 from tallywalk.chains.kernels.layout import (
     EQUAL,
     HARD,
@@ -16,11 +16,9 @@ from tallywalk.chains.kernels.layout import (
     KEY,
     KIND,
     OFFSET,
-    OWN,
     OWNER,
     RANK,
     ROW,
-    STRIDE,
     Factors,
     Level,
     Tile,
@@ -60,13 +58,10 @@ def assign(factors: Factors, site: int, new: Array, level: Level, tile: Tile) ->
                 gained = bonus if neighbour[lane] == new[lane] else 0.0
                 change[lane] += gained - (bonus if neighbour[lane] == values[lane] else 0.0)
             continue
-        locate(links.rows, links.scopes, link, tile.x, position)
-        stride = u32(links.scopes[links.rows[link, OWN], STRIDE])
+        stride = locate(links.rows, links.scopes, link, tile.x, position)
         for lane in lanes():
-            after, before = (
-                entries[position[lane] + new[lane] * stride],
-                entries[position[lane] + values[lane] * stride],
-            )
+            after = entries[position[lane] + new[lane] * stride]
+            before = entries[position[lane] + values[lane] * stride]
             change[lane] += soften(after, beta, penalty) - soften(before, beta, penalty)
     for link in range(terms.starts[site], terms.starts[site + 1]):
         which = terms.rows[link, OWNER]
@@ -81,9 +76,8 @@ def assign(factors: Factors, site: int, new: Array, level: Level, tile: Tile) ->
                 change[lane] += (cost if becomes else 0.0) - (cost if was else 0.0)
                 totals[lane] = rest + becomes
             continue
-        locate(terms.rows, terms.scopes, link, tile.x, position)
+        stride = locate(terms.rows, terms.scopes, link, tile.x, position)
         increments, fields = terms.entries[terms.rows[link, OFFSET] :], open_sum(factors, which)
-        stride = u32(terms.scopes[terms.rows[link, OWN], STRIDE])
         for lane in lanes():
             start, total = position[lane], totals[lane]
             totals[lane] = total + increments[start + new[lane] * stride] - increments[start + values[lane] * stride]

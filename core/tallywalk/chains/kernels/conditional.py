@@ -61,8 +61,8 @@ def other_end(links: Links, link: int) -> int:
 
 
 @shared
-def locate(rows: Array, scopes: Array, link: int, x: Array, position: Array) -> None:
-    """Where each lane's entries start within the link's table, given the other variables."""
+def locate(rows: Array, scopes: Array, link: int, x: Array, position: Array) -> Any:
+    """Find where each lane's entries start within the link's table, given the other variables. Returns their stride."""
     own, entry, stop = rows[link, OWN], rows[link, FIRST], rows[link, STOP]
     for lane in lanes():
         position[lane] = 0
@@ -73,6 +73,7 @@ def locate(rows: Array, scopes: Array, link: int, x: Array, position: Array) -> 
         for lane in lanes():
             position[lane] += a[lane] * a_stride + b[lane] * b_stride
         entry += 2
+    return u32(scopes[own, STRIDE])
 
 
 @inlined
@@ -157,8 +158,7 @@ def add_term(terms: Links, link: int, sign: int, x: Array, totals: Array, positi
         for lane in lanes():
             total[lane] += sign if values[lane] == key else 0
         return
-    locate(terms.rows, terms.scopes, link, x, position)
-    entries, stride = terms.entries[terms.rows[link, OFFSET] :], u32(terms.scopes[own, STRIDE])
+    entries, stride = terms.entries[terms.rows[link, OFFSET] :], locate(terms.rows, terms.scopes, link, x, position)
     for lane in lanes():
         total[lane] += sign * entries[position[lane] + values[lane] * stride]
 

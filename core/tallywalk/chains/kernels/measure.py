@@ -3,20 +3,8 @@
 from tallywalk.chains.kernels.arithmetic import draw_key, larger
 from tallywalk.chains.kernels.calls import CALL_RANK, Calls, Frame, call_lanes
 from tallywalk.chains.kernels.conditional import add_term, locate, open_tile, other_end
-from tallywalk.chains.kernels.lanes import lanes, tiles, u32
-from tallywalk.chains.kernels.layout import (
-    EQUAL,
-    FIRST,
-    HARD,
-    KIND,
-    OFFSET,
-    OWN,
-    ROW,
-    STRIDE,
-    Factors,
-    Links,
-    Particles,
-)
+from tallywalk.chains.kernels.lanes import lanes, tiles
+from tallywalk.chains.kernels.layout import EQUAL, FIRST, HARD, KIND, OFFSET, OWN, ROW, Factors, Links, Particles
 from tallywalk.chains.kernels.sums import open_sum, sum_parts
 from tallywalk.jit import kernel
 from tallywalk.model.factors import Array
@@ -54,7 +42,7 @@ def measure(factors: Factors, first: int, stop: int, particles: Particles, energ
             if link < 0:
                 continue
             own, entries = links.rows[link, OWN], factors.precise_entries[links.rows[link, OFFSET] :]
-            values, stride = tile.x[links.scopes[own, ROW]], u32(links.scopes[own, STRIDE])
+            values = tile.x[links.scopes[own, ROW]]
             if links.rows[link, KIND] == EQUAL:
                 neighbour, same, different = tile.x[links.scopes[other_end(links, link), ROW]], entries[0], entries[1]
                 for lane in lanes():
@@ -62,8 +50,7 @@ def measure(factors: Factors, first: int, stop: int, particles: Particles, energ
                     soft[lane] += entry if entry > HARD else 0.0
                     violations[lane] += 0.0 if entry > HARD else 1.0
                 continue
-            locate(links.rows, links.scopes, link, tile.x, tile.position)
-            found = tile.doubles[0]
+            found, stride = tile.doubles[0], locate(links.rows, links.scopes, link, tile.x, tile.position)
             for lane in lanes():
                 found[lane] = entries[tile.position[lane] + values[lane] * stride]
             for lane in lanes():
