@@ -6,6 +6,7 @@ again on `Residues`, and the Chinese remainder theorem gives every digit. Number
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -47,15 +48,14 @@ def whole_weights(log_weights: Array) -> Array:
 class Arithmetic:
     """A kind of number. It charges `budget` for its products, and notes how many a second pass would need."""
 
+    _add_products: Callable[..., None]  # the kernel
+
     def __init__(self, budget: Budget, lanes: int, dtype: type, product_work: float) -> None:
         self.budget, self.lanes, self.dtype, self.product_work = budget, lanes, dtype, product_work
         self.products = 0
         self.most_held = 1
 
     def numbers(self, log_weights: Array) -> Array:
-        raise NotImplementedError
-
-    def _add_products(self, out: Array, left: Array, right: Array, outer: Array, *inner: Array) -> None:
         raise NotImplementedError
 
     def zeros(self, count: int) -> Array:
@@ -89,7 +89,7 @@ class Reals(Arithmetic):
 
     def __init__(self, budget: Budget, whole: bool) -> None:
         super().__init__(budget, 2, np.float64, REAL_WORK)
-        self.whole = whole
+        self.whole, self._add_products = whole, _add_real_products
 
     def numbers(self, log_weights: Array) -> Array:
         log_weights = log_weights.ravel()
@@ -105,22 +105,16 @@ class Reals(Arithmetic):
         with np.errstate(divide="ignore"):
             return np.log(numbers[..., 0]) + numbers[..., 1] * LOG_RADIX
 
-    def _add_products(self, out: Array, left: Array, right: Array, outer: Array, *inner: Array) -> None:
-        _add_real_products(out, left, right, outer, *inner)
-
 
 class Residues(Arithmetic):
     """Whole numbers, as their remainders by each of `moduli`."""
 
     def __init__(self, budget: Budget, moduli: list[int]) -> None:
         super().__init__(budget, len(moduli), np.int64, REAL_WORK / 2 + RESIDUE_WORK * len(moduli))
-        self.moduli = np.array(moduli)
+        self._add_products = partial(_add_residue_products, np.array(moduli))
 
     def numbers(self, log_weights: Array) -> Array:
         return np.repeat(whole_weights(log_weights).reshape(-1, 1), self.lanes, axis=1)
-
-    def _add_products(self, out: Array, left: Array, right: Array, outer: Array, *inner: Array) -> None:
-        _add_residue_products(self.moduli, out, left, right, outer, *inner)
 
 
 def evaluate(method: str, programme: Callable[[Arithmetic], Array], whole: bool, budget: Budget) -> Evidence:

@@ -25,10 +25,7 @@ def tiles(count: int) -> range:
     return range(count)
 
 
-@inlined
-def replicas(count: int) -> range:
-    """The replicas that this thread serves. A team of threads works on each, and here a team is one thread."""
-    return range(count)
+replicas = tiles  # a team of threads works on each, as on a tile; and here a team is one thread
 
 
 @inlined
