@@ -18,7 +18,6 @@ from tallywalk.jit import inlined
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
 
-OUT, IN, UNKNOWN = 1, 2, 3  # the masks of an edge
 SLICE_WORK = 3e7  # between looks at the clock
 PILOT_SAMPLES = 2
 PILOT_WORK = 1.5e8  # a pilot run that costs more must be making progress
@@ -36,7 +35,7 @@ def uniform_at(stream: Any, position: int) -> float:
 class Coupling(ABC):
     """A chain run from every start at once. A row of `bounds` holds what is known of one sample's state.
 
-    That is a bit mask for each of the chain's variables, of the values that it might hold.
+    By default that is a bit mask for each of the chain's variables, of the values that it might hold.
     """
 
     name: str

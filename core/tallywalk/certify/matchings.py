@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallywalk.certify.from_the_past import IN, OUT, UNKNOWN, Coupling, FromThePast, uniform_at
+from tallywalk.certify.from_the_past import Coupling, FromThePast, uniform_at
 from tallywalk.certify.sampler import Unsuitable
 from tallywalk.chains.kernels.arithmetic import draw_key
 from tallywalk.clock import Clock
@@ -21,6 +21,7 @@ from tallywalk.model.factors import Array, starts_of
 from tallywalk.model.flat import grouped, joined, owners
 from tallywalk.model.patterns import AtMostOne
 
+OUT, IN, UNKNOWN = 1, 2, 3  # the masks of an edge
 NAME = 'a bounding chain that resamples each "at most one" group, as for matchings'
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallywalk.certify.from_the_past import IN, OUT, UNKNOWN, Coupling, FromThePast, uniform_at
+from tallywalk.certify.from_the_past import Coupling, FromThePast, uniform_at
 from tallywalk.certify.sampler import Unsuitable
 from tallywalk.chains.kernels.arithmetic import draw_key
 from tallywalk.clock import Clock
@@ -33,13 +33,10 @@ class Bonds(NamedTuple):
 
 
 @shared
-def _search(
-    bonds: Bonds, masks: Array, doubt: int, edge: int, marks: Array, mark: int, queues: Array
-) -> tuple[bool, int]:
+def _search(bonds: Bonds, opened: Array, edge: int, marks: Array, mark: int, queues: Array) -> tuple[bool, int]:
     """Whether open edges join the ends of `edge`, and the work done. The ends use the marks `mark` and `mark + 1`.
 
     They take turns, so the cost is about that of the smaller cluster. One that reaches the ghost waits there.
-    An edge is open if its mask, less `doubt`, is IN.
     """
     ghost, work = len(marks) - 1, 0
     for side in range(2):
@@ -53,7 +50,7 @@ def _search(
             head, work = head + 1, work + 2 + bonds.starts[vertex + 1] - bonds.starts[vertex]
             for place in range(bonds.starts[vertex], bonds.starts[vertex + 1]):
                 neighbour = bonds.neighbours[place]
-                if masks[bonds.edges[place]] & ~doubt == IN and marks[neighbour] != mark + side:
+                if opened[bonds.edges[place]] and marks[neighbour] != mark + side:
                     if marks[neighbour] == mark + 1 - side:
                         return True, work
                     marks[neighbour], queues[side, tail] = mark + side, neighbour
@@ -65,33 +62,38 @@ def _search(
 def _sweep(bonds: Bonds, bounds: Array, seeds: Array, first: int, last: int) -> int:
     count = len(bonds.starts) - 1
     marks, queues, mark, work = np.zeros(count, np.int64), np.empty((2, count), np.int64), 0, 0
-    for sample, masks in enumerate(bounds):
+    for sample in range(len(bounds)):
         for time in range(first, last, -1):
             stream = draw_key(seeds[sample], time)
             for edge in range(len(bonds.ends)):
                 uniform = uniform_at(stream, edge)
-                mask = IN if uniform < bonds.chances[edge, 0] else OUT
-                for doubt in (0, OUT):  # the lower chain, then the upper, which joins whatever the lower does
-                    if mask == OUT and uniform < bonds.chances[edge, 1]:
-                        masks[edge], mark = OUT, mark + 2
-                        is_joined, spent = _search(bonds, masks, doubt, edge, marks, mark, queues)
-                        mask, work = IN | doubt if is_joined else OUT, work + 4 + spent
-                masks[edge] = mask
+                is_open = uniform < bonds.chances[edge, 0]
+                for chain in range(2):  # what the lower chain joins, the upper one does too
+                    if not is_open and uniform < bonds.chances[edge, 1]:
+                        bounds[sample, chain, edge], mark = False, mark + 2
+                        is_open, spent = _search(bonds, bounds[sample, chain], edge, marks, mark, queues)
+                        work += 4 + spent
+                    bounds[sample, chain, edge] = is_open
             work += 2 * len(bonds.ends)
     return 4 * work
 
 
 @dataclass(frozen=True, eq=False)
 class RandomCluster(Coupling):
+    """A row holds the open edges of the lower chain and of the upper, which the search reads faster than masks."""
+
     magnet: Ferromagnet
     bonds: Bonds
 
     def sweep(self, bounds: Array, seeds: Array, first: int, last: int) -> float:
         return _sweep(self.bonds, bounds, seeds, first, last)
 
+    def unknowns(self, bounds: Array) -> Array:
+        return (bounds[:, 0] != bounds[:, 1]).sum(axis=1)
+
     def states(self, bounds: Array, rng: np.random.Generator) -> Array:
         magnet, count = self.magnet, len(self.bonds.starts) - 1
-        samples, edges = np.nonzero(bounds == IN)
+        samples, edges = np.nonzero(bounds[:, 0])
         graph = graph_of_edges(len(bounds) * count, *(magnet.ends[edges].T + count * samples))
         clusters = breadth_first(graph, np.arange(len(bounds) * count))[1].reshape(-1, count)
         colours = rng.integers(magnet.colours, size=clusters.max() + 1)
@@ -111,5 +113,5 @@ def cluster_sampler(model: Model, rng: np.random.Generator, clock: Clock) -> Fro
         f"the monotone random-cluster chain (a {magnet.colours}-state ferromagnet, with couplings and fields "
         f"from {magnet.couplings.min():.3g} to {magnet.couplings.max():.3g})"
     )
-    chain = RandomCluster(name, np.full(len(magnet.ends), UNKNOWN, np.uint8), magnet, bonds)
+    chain = RandomCluster(name, np.repeat([[False], [True]], len(magnet.ends), axis=1), magnet, bonds)
     return FromThePast.tried(chain, model, rng, clock)
