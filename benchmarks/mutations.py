@@ -53,6 +53,7 @@ MUTATIONS = {
     "sampling/race.py": [
         ("the first candidates always run", "self.pilots[: self._first]", "self.pilots[:1]", RACE),
         ("pilots have a share of the main run", "TUNING.pilot_share * self.cost(leader)", "math.inf", RACE),
+        ("work before there was a leader is sunk", "spent + sunk", "spent", RACE),
         ("successive halving", "* 2 ** places", "* 1 ** places", RACE),
         ("neighbours join", "pilot not in self._followed", "False", RACE),
         ("a low path is set aside", "reaches[pilot] < floor", "reaches[pilot] < -math.inf", RACE),
@@ -106,15 +107,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="?", default="", help="a pattern for the files and rules to try")
     words, unnoticed = parser.parse_args().words, 0
+    chosen = {name: [one for one in rules if re.search(words, f"{name} {one[0]}")] for name, rules in MUTATIONS.items()}
     report.header("Rule switched off", "Test that fails")
     with tempfile.TemporaryDirectory() as folder:
         core = shutil.copytree(ROOT / "core", Path(folder, "core"))
         shutil.copytree(ROOT / "schemas", Path(folder, "schemas"))
-        for tests in sorted({mutation[-1] for mutations in MUTATIONS.values() for mutation in mutations}):
+        for tests in sorted({each[-1] for mutations in chosen.values() for each in mutations}):
             assert first_failure(core, tests) is None, f"{tests} fails with no rule switched off"
-        for name, mutations in MUTATIONS.items():
+        for name, mutations in chosen.items():
             source = (path := core / "tallywalk" / name).read_text(encoding="utf-8")
-            for rule, old, new, tests in (each for each in mutations if re.search(words, f"{name} {each[0]}")):
+            for rule, old, new, tests in mutations:
                 assert source.count(old) == 1, f"{name} no longer holds {old!r} once"
                 path.write_text(source.replace(old, new), encoding="utf-8")
                 unnoticed += (failure := first_failure(core, tests)) is None

@@ -112,6 +112,11 @@ def test_the_race_climbs_to_a_better_neighbour():
     assert raced([scripted("first", variance=0.2, near=[better])])[0] == "best"
 
 
+def test_the_cost_of_finding_a_leader_does_not_stop_the_search_for_a_better():
+    leader = scripted("leader", variance=0.5, epsilon=0.05, near=[scripted("better", variance=0.001, work=5e4)])
+    assert raced([scripted("dear", variance=5.0, work=1e6, epsilon=0.05), leader])[0] == "better"
+
+
 def test_each_place_down_the_ranking_has_half_the_work():
     field = [scripted(str(k), variance=30 * 1.5**k, epsilon=0.5) for k in range(8)]
     works = sorted(pilot.work for pilot in raced(field)[1].values())

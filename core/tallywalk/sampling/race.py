@@ -34,12 +34,15 @@ class Race:
 
     def run(self, budget: float = math.inf) -> Generator[Evidence, None, Pilot | None]:
         """Pilot until more would not pay, or would pass `budget`. Returns the best settled pilot, if there is one."""
+        sunk = 0.0
         while True:
             if not (waiting := [one for one in self.pilots[: self._first] if not one.effort and not one.exhausted]):
                 ranking = self.ranking()
                 leader = next((pilot for pilot in ranking if pilot.settled), None)
-                allowance = min(budget, TUNING.pilot_share * self.cost(leader) if leader else math.inf)
-                if not (waiting := self._options(ranking, leader, allowance - sum(one.work for one in self.pilots))):
+                allowance = TUNING.pilot_share * self.cost(leader) if leader else math.inf
+                spent = sum(one.work for one in self.pilots)
+                sunk = sunk if leader else spent  # what it took to find a leader is no reason to stop at the first
+                if not (waiting := self._options(ranking, leader, min(budget - spent, allowance - spent + sunk))):
                     return leader
             yield replace(self.evidence(), forecast=waiting[0].next_work)
             waiting[0].advance()
