@@ -90,7 +90,7 @@ def test_auto_finds_every_mode(trap):
     result = problem.count(seed=1, estimator="particles")
     assert (result.status, result.guarantee) == ("ok", "empirical")
     assert abs(result.log_z - truth) < FAR
-    assert {"mean", "weighted"} <= {check.name.split()[0] for check in result.checks}
+    assert {"lower", "upper"} == {check.side for check in result.checks if not check.risk}
 
 
 def test_a_phase_that_belief_propagation_loses_is_noticed():
