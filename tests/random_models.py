@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 from hypothesis import strategies as st
+from scipy.special import chdtrc
 
 from tallywalk.contract.extension import UNSET, Factor, KernelData
 from tallywalk.model import Compiled, Model, Sum, Tables
@@ -18,6 +19,19 @@ def all_states(model):
 
 def brute_force_log_z(model):
     return float(np.logaddexp.reduce(model.log_weights(all_states(model))))
+
+
+def p_value(model, states):
+    """Of a chi-square test against enumeration. Rare states are pooled. Any invalid sample gives 0."""
+    log_weights = model.log_weights(all_states(model))
+    expected = len(states) * np.exp(log_weights - np.logaddexp.reduce(log_weights))
+    seen = np.bincount(np.ravel_multi_index(states.T.astype(int), model.sizes), minlength=len(expected))
+    if seen[expected == 0].any():
+        return 0.0
+    order = np.argsort(expected)
+    rare = max(np.searchsorted(expected[order], 20), np.searchsorted(np.cumsum(expected[order]), 20) + 1)
+    seen, expected = (np.append(counts[order[:rare]].sum(), counts[order[rare:]]) for counts in (seen, expected))
+    return chdtrc(max(1, len(seen) - 1), ((seen - expected) ** 2 / expected).sum())
 
 
 def score_changes(values, ints, reals, scratch):

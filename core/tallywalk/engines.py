@@ -6,7 +6,7 @@ from functools import partial
 
 from tallywalk.bounds import mean_field, mini_buckets
 from tallywalk.budget import TooCostly
-from tallywalk.certify import gamma_scheme, independent, sampling, sandwich
+from tallywalk.certify import bounded_weights, gamma_scheme, independent, sampling, sandwich
 from tallywalk.clock import Stopped
 from tallywalk.contract.extension import Engine
 from tallywalk.contract.registry import registry
@@ -29,6 +29,7 @@ ENGINES = {
     "tilting": gamma_scheme.engine,
     "the sandwich": sandwich.engine,
     "perfect sampling": sampling.engine,
+    "bounded weights": bounded_weights.engine,
 }
 
 

@@ -12,6 +12,7 @@ from spec_files import load
 from tallywalk.api import Problem
 from tallywalk.certify import sandwich
 from tallywalk.certify.gamma_scheme import successes_needed
+from tallywalk.engines import ENGINES
 from tallywalk.solver import runner
 
 GRID = "grid_2d_graph(6, 6)"
@@ -93,7 +94,8 @@ def test_other_named_methods_are_refused(options):
     assert "cannot be certified" in result.reason
 
 
-def test_no_method_gives_reasons_and_no_label():
+def test_no_method_gives_reasons_and_no_label(monkeypatch):
+    monkeypatch.delitem(ENGINES, "bounded weights")
     result = certify(tallywalk.problem("independent_sets", graph="complete_bipartite_graph(20, 30)", fugacity=5))
     assert (result.status, result.guarantee, result.log_z) == ("inconclusive", None, None)
     assert "add up to 25" in result.reason

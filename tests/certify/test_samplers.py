@@ -5,7 +5,6 @@ from dataclasses import replace
 import networkx as nx
 import numpy as np
 import pytest
-from scipy.special import chdtrc
 
 from classic_models import (
     all_different,
@@ -17,7 +16,7 @@ from classic_models import (
     pairwise,
     with_activity,
 )
-from random_models import all_states, brute_force_log_z, random_model
+from random_models import all_states, brute_force_log_z, changes_factor, p_value, random_model
 from solver_parts import query_of
 from tallywalk.analysis.starting import draw as solver_draw
 from tallywalk.certify import from_the_past
@@ -34,19 +33,6 @@ from tallywalk.model.simplify import lift_terms
 
 FALSE_ALARM = 1e-6
 SAMPLES = 20_000
-
-
-def p_value(model, states):
-    """Rare states are pooled. Any invalid sample gives 0."""
-    log_weights = model.log_weights(all_states(model))
-    expected = len(states) * np.exp(log_weights - np.logaddexp.reduce(log_weights))
-    seen = np.bincount(np.ravel_multi_index(states.T.astype(int), model.sizes), minlength=len(expected))
-    if seen[expected == 0].any():
-        return 0.0
-    order = np.argsort(expected)
-    rare = max(np.searchsorted(expected[order], 20), np.searchsorted(np.cumsum(expected[order]), 20) + 1)
-    seen, expected = (np.append(counts[order[:rare]].sum(), counts[order[rare:]]) for counts in (seen, expected))
-    return chdtrc(max(1, len(seen) - 1), ((seen - expected) ** 2 / expected).sum())
 
 
 def prepared(method, model):
@@ -208,8 +194,8 @@ def test_jobs_do_not_change_the_samples():
 
 
 def test_sampling_is_inconclusive_without_a_method_or_a_state():
-    with pytest.raises(Inconclusive, match=r"no certified method applies: .*Dobrushin"):
-        sample(colorings(nx.complete_graph(4), 4))
+    with pytest.raises(Inconclusive, match=r"no certified method applies: .*plugin's factor"):
+        sample(replace(HARD_CORE, compiled=(changes_factor(range(3), 1),)))
     with pytest.raises(Inconclusive, match="no state has positive weight"):
         sample(knapsack([1, 2], 5, 6))
 

@@ -30,6 +30,23 @@ MOST_PAIRS = 300_000  # into which "at most one" Sums are split
 
 def find_sampler(part: Part, prefer_perfect: bool) -> Sampler:
     """A sampler for `part.lifted`. Raises `Inconclusive`, with every method's reason."""
+    if isinstance(found := part.once(_sampler_or_reason, prefer_perfect), Inconclusive):
+        raise found
+    return found
+
+
+def has_sampler(part: Part, prefer_perfect: bool) -> bool:
+    return not isinstance(part.once(_sampler_or_reason, prefer_perfect), Inconclusive)
+
+
+def _sampler_or_reason(part: Part, prefer_perfect: bool) -> Sampler | Inconclusive:
+    try:
+        return _search(part, prefer_perfect)
+    except Inconclusive as reason:
+        return reason.with_traceback(None)
+
+
+def _search(part: Part, prefer_perfect: bool) -> Sampler:
     model, rng, clock = part.lifted.model, part.generator("certify", "pilot"), part.clock
     if model.compiled:
         raise Inconclusive(f"{NO_METHOD}: nothing is known about the plugin's factor {model.compiled[0].name!r}")

@@ -48,11 +48,12 @@ class JoinPlan:
 
 
 def plan_joining(
-    target: Target, plan: BucketTree, steps: Steps, beliefs: Beliefs, sum_power: float, kept: Array | None
+    target: Target, plan: BucketTree, steps: Steps, beliefs: Beliefs | None, sum_power: float, kept: Array | None
 ) -> JoinPlan:
     """Only `kept` variables outlive their last reader. With None all do, each in the row of its own number.
 
     The Sums' look-ahead is raised to the power `sum_power`. Where Sums overlap, each counts the same evidence again.
+    A power of 0 needs no `beliefs`.
     """
     order, sizes, count = plan.order, target.model.sizes, len(plan.order)
     positions, buckets = ranks_of(order), plan.buckets[::-1]
@@ -98,7 +99,7 @@ def _reuse_rows(last_reads: Array) -> Array:
 
 
 def _sum_look_ahead(
-    target: Target, terms: Terms, beliefs: Beliefs, sum_power: float, order: Array, row_of: Array
+    target: Target, terms: Terms, beliefs: Beliefs | None, sum_power: float, order: Array, row_of: Array
 ) -> tuple[Links, Array, Array]:
     """The terms by step, the windows before and after each, and the look-ahead that those index."""
     by_variable, places = target.factors.sites.terms, ranks_of(terms.numbers)
@@ -110,7 +111,8 @@ def _sum_look_ahead(
     scopes[:, ROW] = row_of[scopes[:, ROW]]
     look_ahead, class_counts = np.zeros(terms.points), np.diff(terms.class_starts)
     if len(terms.starts) > 1:
-        log_laws = beliefs.log_term_laws[spans(starts_of(class_counts[places])[terms.numbers], class_counts)]
+        classes = spans(starts_of(class_counts[places])[terms.numbers], class_counts)
+        log_laws = beliefs.log_term_laws[classes] if beliefs else np.zeros(len(classes))
         tabulate(terms, 0, len(terms.starts) - 1, log_laws, look_ahead)
         powers = np.full(len(terms.windows), sum_power)
         powers[terms.starts[1:] + np.arange(len(terms.starts) - 1)] = 1  # a Sum's last window is its own weight

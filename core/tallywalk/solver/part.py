@@ -48,6 +48,12 @@ class Part:
         """`method` on this model, paid for by the first engine that can afford it."""
         return lambda budget: self._kept.get(method) or self._kept.setdefault(method, method(self.model, budget))
 
+    def once(self, method: Callable[..., Outcome], *arguments: Hashable) -> Outcome:
+        """`method(self, *arguments)`, which is the same for every engine that asks."""
+        if (key := (method, *arguments)) not in self._kept:
+            self._kept[key] = method(self, *arguments)
+        return self._kept[key]
+
     @cached_property
     def rounding(self) -> float:
         """An allowance, in ln Z, for float32 arithmetic in the kernels: errors that repeat, and errors that cancel."""

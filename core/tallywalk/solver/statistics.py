@@ -71,3 +71,44 @@ def lower_confidence_bound(log_ys: Array, alpha: float, precision: float = 1e-3)
         middle = (low + high) / 2
         low, high = (middle, high) if refutes(log_ys, middle, alpha) else (low, middle)
     return low
+
+
+class Bets:
+    """Bounds on the mean m of independent Y in [0, 1]. They hold at all times at once, but for a chance of delta.
+
+    For a centre c and a stake s that are fixed before Y is seen, 1 + s (Y - c) has mean at most exp(s (m - c)). Ville's
+    inequality then gives a lower bound from positive stakes, and an upper bound from negative ones. The stakes suit a
+    relative error of `epsilon`. The `pilot` only helps to set them.
+    """
+
+    def __init__(self, pilot: Summary, epsilon: float, delta: float) -> None:
+        mean = math.exp(pilot.log_mean)
+        self.epsilon, self.log_odds, self.count = epsilon, math.log(2 / delta), 0
+        self._moments = pilot.count * np.array([1, mean, mean**2 * (1 + pilot.relative_variance)])
+        self._total, self._staked, self._won = 0.0, np.zeros(2), np.zeros(2)
+
+    def _next(self) -> tuple[float, float, Array]:
+        """The centre, the variance, and the two stakes. No bet can lose over nine tenths."""
+        mean, square = self._moments[1:] / self._moments[0]
+        variance, gap = max(square - mean**2, 0.0), self.epsilon * mean
+        return mean, variance, gap * np.array([1, -1]) / (variance + gap * np.array([mean, max(1 - mean, mean)]) / 0.9)
+
+    @property
+    def needed(self) -> float:
+        """About how many values bring both bounds within `epsilon`."""
+        mean, variance, stakes = self._next()
+        return float(np.mean(self.log_odds / (abs(stakes) * self.epsilon * mean - stakes**2 * variance / 2)))
+
+    def settle(self, ys: Array) -> None:
+        centre, _, stakes = self._next()
+        self._won += np.log1p(stakes[:, None] * (ys - centre)).sum(axis=1) + len(ys) * stakes * centre
+        self._staked += len(ys) * stakes
+        self._moments += len(ys), ys.sum(), np.square(ys).sum()
+        self._total, self.count = self._total + float(ys.sum()), self.count + len(ys)
+
+    @property
+    def log_range(self) -> Array:
+        """ln of the lower bound, the estimate and the upper bound."""
+        low, high = (self._won - self.log_odds) / self._staked
+        with np.errstate(divide="ignore"):
+            return np.log(np.maximum([low, self._total / self.count, high], 0))
