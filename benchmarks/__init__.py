@@ -1,1 +1,1 @@
-"""Measurements of speed and of coverage. Run one with `python -m benchmarks.NAME`."""
+"""Measurements of speed and of honesty. Run one with `python -m benchmarks.NAME`."""

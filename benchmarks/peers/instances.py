@@ -11,7 +11,6 @@ from pathlib import Path
 import networkx as nx
 
 POTTS_BETA = math.log(1 + math.sqrt(2))
-DECLARED = Path(__file__).parents[1] / "cases" / "declared"
 
 
 def graph(instance: str) -> nx.Graph:
@@ -38,7 +37,7 @@ def as_spec(instance: str) -> tuple[str | Path, dict[str, object]]:
     if family == "knap":
         return "knapsack", dict(zip(("weights", "capacity"), knapsack(int(size))))
     if family in ("queens", "latin"):
-        return DECLARED / {"queens": "queens_16.yaml", "latin": "latin_squares_6.yaml"}[family], {"n": int(size)}
+        return Path(__file__).with_name(f"{family}.yaml"), {"n": int(size)}
     if family.startswith("col"):
         return "colorings", {"graph": graph(instance), "q": int(family[3:])}
     if family == "ising":

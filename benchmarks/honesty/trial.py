@@ -1,0 +1,78 @@
+"""One run of the samplers on one model, and the verdict on it."""
+
+import math
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import tallywalk
+from benchmarks.honesty.families import family_of, model
+from tallywalk.tuning import TUNING
+
+EPSILON = 0.05
+ROUNDING = 1e-6  # in ln Z: how far a truth may be out, and so how far a bound may pass it
+FIRST_I_BOUND = 32
+MOST_ENTRIES = 160_000  # the first look-ahead grows to this in any case: head_start / 5 / ENTRY_WORK
+
+
+def weaken_look_ahead() -> None:
+    """Make these small models look to the samplers as large ones do. Some defaults are read when the solver is
+    imported, so this must come first in a new process."""
+    object.__setattr__(TUNING, "first_i_bound", FIRST_I_BOUND)
+    object.__setattr__(TUNING, "most_entries", MOST_ENTRIES)
+
+
+@dataclass(frozen=True)
+class Trial:
+    number: int
+    log_truth: float
+    result: tallywalk.Result
+    cpu_seconds: float
+
+    @property
+    def family(self) -> str:
+        return family_of(self.number)
+
+    @property
+    def answered(self) -> bool:
+        return self.result.status == "ok"
+
+    @property
+    def log_error(self) -> float:
+        return math.nan if self.result.log_z is None else self.result.log_z - self.log_truth
+
+    def beyond(self, relative_error: float) -> bool:
+        return self.answered and not math.log1p(-relative_error) <= self.log_error <= math.log1p(relative_error)
+
+    @property
+    def false_bound(self) -> bool:
+        low, high = self.result.log_bounds
+        too_high = low is not None and low > self.log_truth + ROUNDING
+        return too_high or (high is not None and high < self.log_truth - ROUNDING)
+
+    @property
+    def verdict(self) -> str:
+        if self.false_bound:
+            return "FALSE BOUND"
+        if not self.answered:
+            return "inconclusive"
+        return "WRONG" if self.beyond(3 * EPSILON) else "missed" if self.beyond(EPSILON) else "right"
+
+    def __str__(self) -> str:
+        words = self.result.basis if self.answered else self.result.reason
+        figures = f"{self.log_error:+9.3f} {self.cpu_seconds:5.1f} s"
+        return f"{self.family:24} {self.number:4} {self.verdict:12} {figures}  {words}"
+
+
+def run(number: int, seed: int, time_limit: float, save: Path | None) -> Trial:
+    case, solver_seed = model(seed, number)
+    name = f"{family_of(number)}_{seed}_{number}.yaml"
+    with tempfile.TemporaryDirectory() as folder:
+        problem = tallywalk.load(case.write(Path(folder, name)))
+        start = time.process_time()
+        result = problem.count(epsilon=EPSILON, seed=solver_seed, no_exact=True, jobs=1, time_limit=time_limit)
+    trial = Trial(number, float(case.log_z), result, time.process_time() - start)
+    if save and trial.verdict != "right":
+        case.write(save / name, f"{trial.verdict} with the solver's seed {solver_seed}, and weakened look-ahead")
+    return trial
