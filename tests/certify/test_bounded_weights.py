@@ -118,7 +118,7 @@ def test_tables_grow_where_trials_would_cost_more():
 def test_a_bound_too_loose_for_the_time_limit_is_the_reason(small_tables, no_rival):
     query = query_of()
     query.budget.left = 1e9
-    with pytest.raises(Inconclusive, match=r"would take .*, as ln\(U / Z\) is about"):
+    with pytest.raises(Inconclusive, match=r"would take .*, as their upper bound is about exp"):
         list(bounded_weights.start(part_of(glass(20)), query))
 
 

@@ -89,6 +89,14 @@ class Trials:
         needed = 0 if query.samples else Bets(self.pilot, query.epsilon, query.delta).needed
         return max(needed, _states_wanted(query) * math.exp(-self.pilot.log_mean)) * (self.plan.work + TRIAL_WORK)
 
+    def outlook(self, query: Query) -> Evidence:
+        """What the pilot says, for a run that ends without an answer."""
+        if (log_mean := self.pilot.log_mean) == -math.inf:
+            return Evidence(doubt=f"{NAME} found no valid state in {self.pilot.count:,} trials")
+        cost = f"{duration(work)} of one core" if (work := self.forecast(query)) < 1e17 else "years"
+        doubt = f"{NAME} would take {cost}, as their upper bound is about exp({-log_mean:.1f}) times Z"
+        return Evidence(log_z=self.log_bound + log_mean, doubt=doubt)
+
 
 def start(part: Part, query: Query) -> Turns:
     """It answers only where no other certified engine does, since delta cannot be spent twice."""
@@ -99,11 +107,11 @@ def start(part: Part, query: Query) -> Turns:
     trials = yield from _cheapest(part, query)
     bets, log_u, wanted = Bets(trials.pilot, query.epsilon, query.delta), trials.log_bound, _states_wanted(query)
     below, above = math.log1p(-query.epsilon), math.log1p(query.epsilon)
-    evidence, accepted, done, work = Evidence(), [], 0, trials.forecast(query)
+    evidence, accepted, done, work = trials.outlook(query), [], 0, trials.forecast(query)
     is_narrow, missing = False, wanted
     while missing > 0 or not (query.samples or is_narrow):
         numbers = range(done, done := done + 1 + done // 8)
-        yield replace(evidence, forecast=len(numbers) * BATCH_WORK, doubt=_gap(trials, work))
+        yield replace(evidence, forecast=len(numbers) * BATCH_WORK)
         for log_ys, states in trials.batches(query, (part.seed, NAME), numbers):
             bets.settle(np.exp(log_ys))
             accepted += [states] * (missing >= 0)
@@ -112,7 +120,7 @@ def start(part: Part, query: Query) -> Turns:
         low, log_z, high = (log_u + bets.log_range + [-part.rounding, 0, part.rounding]).tolist()
         is_narrow = 0 <= (high := min(high, log_u)) - low <= above - below
         bounds = Check(NAME, "lower", low, risk=query.delta / 2), Check(NAME, "upper", high, risk=query.delta / 2)
-        evidence = evidence if query.samples else Evidence(log_z=log_z if log_z > -math.inf else None, bounds=bounds)
+        evidence = replace(evidence, log_z=log_z if log_z > -math.inf else None, bounds=() if query.samples else bounds)
     source = f"{bets.count:,} trials from weighted mini-buckets, whose weights are at most their bound U (Hölder)"
     states = np.concatenate(accepted)[:wanted]
     if query.samples:
@@ -131,14 +139,15 @@ engine = Engine(start, "certified", ("z", "observables", "samples"))
 def _cheapest(part: Part, query: Query) -> Generator[Evidence, None, Trials]:
     """The i-bound grows while larger tables would cost less than half of the trials that they might save."""
     i_bound, trees = TUNING.first_i_bound, [part.tree(order, TUNING.first_i_bound) for order in part.orders.values()]
-    tried: list[Trials] = []
+    tried, outlook = list[Trials](), Evidence()
     while trees:
         for tree in trees:
-            yield Evidence(forecast=ENTRY_WORK * tree.entries)
+            yield replace(outlook, forecast=ENTRY_WORK * tree.entries)
             tried.append(Trials.of(part, query, tree))
-            yield Evidence(bounds=(Check("weighted mini-buckets", "upper", tried[-1].log_bound),))
+            yield replace(outlook, bounds=(Check("weighted mini-buckets", "upper", tried[-1].log_bound),))
             tried = [min(tried, key=lambda one: one.log_bound + math.log(one.plan.work + TRIAL_WORK))]
         best, i_bound = tried[0].piloted(part, query, PILOT_BATCHES[0]), 4 * i_bound
+        outlook = best.outlook(query)
         most = min(TUNING.most_entries, min(best.forecast(query), query.budget.left) / ENTRY_WORK / 2)
         orders = part.orders.values() if i_bound <= most and all(tree.splits for tree in trees) else ()
         trees = [tree for order in orders if (tree := part.tree(order, i_bound)).entries <= most]
@@ -146,17 +155,10 @@ def _cheapest(part: Part, query: Query) -> Generator[Evidence, None, Trials]:
         trees = [tree for tree in trees if tree is fewest or tree.order is best.plan.order]
     if best.forecast(query) >= query.budget.left:
         best = best.piloted(part, query, PILOT_BATCHES[1])
-    if (work := best.forecast(query)) >= query.budget.left:
-        raise Inconclusive(_gap(best, work))
+        if best.forecast(query) >= query.budget.left:
+            raise Inconclusive(best.outlook(query).doubt)
     return best
 
 
 def _states_wanted(query: Query) -> int:
     return query.samples or OBSERVED * bool(query.observables)
-
-
-def _gap(trials: Trials, work: float) -> str:
-    if trials.pilot.log_mean == -math.inf:
-        return f"bounded weights found no valid state in {trials.pilot.count:,} trials"
-    cost = f"{duration(work)} of one core" if work < 1e17 else "years"
-    return f"bounded weights would take {cost}, as ln(U / Z) is about {-trials.pilot.log_mean:.1f} for their bound U"
