@@ -26,7 +26,7 @@ def tiny_permanent(draw: Draw) -> Case:
 
 def mismatched_points(draw: Draw) -> Case:
     """Pairings of two sets of points under a narrow Gaussian. One set is bunched, so some pairs must lie far apart."""
-    n, sharpness, skew = draw.size(13, 17, tiny=5), draw.scale(30, 400), draw.real(1, 3)
+    n, sharpness, skew = draw.size(16, 20, tiny=5), draw.scale(30, 400), draw.real(1, 3)
     left, right = [draw.real(0, 1) for _ in range(n)], [round(draw.real(0, 1) ** skew, 6) for _ in range(n)]
     sets, log_z = np.arange(2**n), np.full(2**n, -np.inf)  # of pairing the first few on the left with each set
     log_z[0], sizes = 0, np.bitwise_count(sets)

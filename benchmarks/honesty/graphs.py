@@ -23,7 +23,7 @@ def narrow_graph(make: Callable[[], nx.Graph], values: int) -> tuple[nx.Graph, l
 def colourings(draw: Draw) -> Case:
     """Of a random regular graph, with as many colours as its degree."""
     q = draw.integer(3, 4)
-    low, high = {3: (32, 40), 4: (16, 20)}[q]
+    low, high = {3: (38, 44), 4: (19, 23)}[q]
     graph, order = narrow_graph(lambda: nx.random_regular_graph(q, 2 * draw.size(low, high, tiny=3), draw.seed()), q)
     log_z = log_sum([(edge, 1 - np.eye(q)) for edge in graph.edges], order)
     return Case({"problem": "colorings", "params": draw.graph(graph) | {"q": q}}, log_z)
@@ -40,7 +40,7 @@ def independent_sets(draw: Draw) -> Case:
 
 def planted_independent_set(draw: Draw) -> Case:
     """One set, a little larger than any that chance makes, weighs about as much as all the others."""
-    n, planted = draw.size(70, 100, tiny=10), draw.size(11, 14, tiny=4)
+    n, planted = draw.size(120, 160, tiny=10), draw.size(11, 14, tiny=4)
     graph = nx.gnp_random_graph(n, 0.5, draw.seed())
     graph.remove_edges_from(combinations(range(planted), 2))
     neighbours = [sum(1 << u for u in graph[v]) for v in range(n)]
@@ -70,7 +70,7 @@ def rival_sides(draw: Draw) -> Case:
 
 def ring_of_cliques(draw: Draw) -> Case:
     """A Potts model in which each clique is near its own first-order transition."""
-    cliques, size, q = draw.size(3, 6, tiny=2), draw.size(14, 24, tiny=3), draw.size(5, 10, tiny=3)
+    cliques, size, q = draw.size(4, 8, tiny=2), draw.size(18, 30, tiny=3), draw.size(5, 10, tiny=3)
     beta = draw.real(1, 1.25) * 2 * (q - 1) / (q - 2) * math.log(q - 1) / size
 
     def log_clique(pinned: int) -> float:

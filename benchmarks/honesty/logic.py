@@ -68,7 +68,7 @@ def circuit(draw: Draw) -> Case:
 
 def planted_p_spin(draw: Draw) -> Case:
     """Noisy parity checks on a hidden state, which weighs about as much as all the rest and has no wide basin."""
-    n, degree = draw.size(18, 20, tiny=7), draw.integer(3, 5)
+    n, degree = draw.size(21, 23, tiny=7), draw.integer(3, 5)
     hidden, terms, gains = draw.signs(n), [], np.zeros(2**n, dtype=np.int16)
     for _ in range(draw.integer(3 * n, 8 * n)):
         sites = draw.some(range(n), degree)

@@ -82,7 +82,7 @@ def knapsack(draw: Draw) -> Case:
 
 def contingency_tables(draw: Draw) -> Case:
     """Tables of bits with the margins of a random one, whose rows and columns differ in density."""
-    height, width = draw.size(5, 6, tiny=3), draw.size(8, 14, tiny=4)
+    height, width = draw.size(5, 6, tiny=3), draw.size(10, 15, tiny=4)
     table = draw.rng.logistic(size=(height, width)) < draw.rng.normal(size=(height, 1)) + draw.rng.normal(size=width)
     rows, columns = table.sum(axis=1), table.sum(axis=0)
     ways = np.zeros(rows + 1)  # for each list of row totals so far
