@@ -16,6 +16,7 @@ from benchmarks import report
 
 ROOT = Path(__file__).parent.parent
 TURNS, RACE = "tests/solver", "tests/sampling/test_race.py"
+EARNING = "tests/sampling/test_earning.py"
 CHOICES, PARTICLES = "tests/paths/test_choices.py", "tests/sampling/test_particles.py"
 
 # For each file: a rule, the text that holds it, what to put in its place, and the tests to run.
@@ -60,26 +61,35 @@ MUTATIONS = {
         ("a wild path is ranked by its shortfall", "2 * shortfall", "0", RACE),
         ("a wild path is ranked down", "variance**1.5", "0", RACE),
         ("an incomplete mixture never leads", "self.tried if pilot.candidate.may_answer", "self.tried", RACE),
-        ("paths behind the leader rest", "or behind or", "or", RACE),
+        ("paths behind the leader rest", "pilot not in behind and", "", RACE),
     ],
     "sampling/pilot.py": [
         ("uneven weights set a floor on variance", ", replicas.weight_variance)", ")", RACE),
         ("half the replicas must live", "max(2, len(log_zs) / 2)", "2", RACE),
+        ("a surprise is not calm", "if unseen > TUNING.witness_error", "if False", RACE),
         ("a refuted path is retried", "self.refutations > TUNING.retries", "True", RACE),
     ],
     "sampling/particles.py": [
         ("Bethe's estimate comes first", "log_z if log_z > -math.inf else None", "None", TURNS),
         ("a main run forgets its start", "isinstance(candidate, Descents) and", "False and", "tests/paths/test_pin.py"),
-        ("every weighty mode must be visited", "if misses_a_mode(", "if False and misses_a_mode(", PARTICLES),
-        ("neglected values are probed", "require_no_neglected_value(leader", "(leader", PARTICLES),
     ],
     "sampling/rivals.py": [
         ("epsilon must exceed rounding", "part.rounding > 0.7", "0 > 0.7", RACE),
         ("a rival that disagrees runs on", "if not seems or", "if True or", RACE),
-        ("rivals bound a two-sided answer above", "if not forward and", "if False and", RACE),
-        ("a named method has a second opinion", "if not self._others and", "if False and", PARTICLES),
-        ("annealing checks look-ahead on sums", "if own and all(", "if False and all(", PARTICLES),
+        ("rivals bound a two-sided answer above", "math.inf if forward else", "math.inf if True else", RACE),
+        ("a named method has a second opinion", "() if self.race or", "() if True or", PARTICLES),
     ],
+    "sampling/witnesses.py": [
+        ("a winner needs witnesses", "and not self.is_confirmed", "and False", EARNING),
+        ("guided paths are no witnesses", "path.exponent or not path.tree.splits", "True", EARNING),
+        ("a stratum's witness looks ahead by its slope", "is_plain and not part.is_tied", "is_plain", EARNING),
+        ("decaying correlations need no witness", "influence < 1", "False", EARNING),
+    ],
+    "sampling/strata.py": [
+        ("sums that make phases are cut", "if not (numbers :=", "if True or not (numbers :=", EARNING),
+        ("an `any` is split by its first way", "if len(numbers) == 1", "if False", EARNING),
+    ],
+    "lookahead/beliefs.py": [("beliefs lift forced tiny weights", "ROUNDS + climb", "ROUNDS", EARNING)],
     "paths/choices.py": [
         ("guidance by beliefs", "if splits and weighted.may_be_guided", "if False", CHOICES),
         ("a sweep order on rugged models", "if splits and found.rugged", "if False and found.rugged", CHOICES),

@@ -116,7 +116,7 @@ def test_an_interrupted_run_says_what_it_knows(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(rivals.Rivals, "_find_another_reduction", interrupt)
+    monkeypatch.setattr(rivals.Rivals, "_second_opinion", interrupt)
     result = count(HARD_CORE, reduction="pin")
     assert (result.status, result.reason) == ("inconclusive", "interrupted")
     assert abs(result.log_z - hard_core(2)[0]) <= result.log_z_high - result.log_z_low

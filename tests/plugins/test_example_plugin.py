@@ -42,7 +42,7 @@ def test_its_own_tests_pass_and_then_all_seven_hooks_count_without_compiling(she
     assert "passed" in shell("python -m pytest -q")
     output = shell("tallywalk count specs/chignolin.yaml --seed 1 --json", NUMBA_DEBUG_CACHE="1")
     assert result_in(output)["reduction"] == "release"
-    assert "unreversed walks" in {check["name"] for check in result_in(output)["checks"]}
+    assert result_in(output)["log_bounds"][1] is not None
     assert_close(result_in(output), log_z_of([8980, 5792, 1328, 144, 24], 0.5))
     assert len(set(re.findall(rf"data loaded from .*({KERNEL})", output))) == 2
     assert not re.findall(rf"data saved to .*{KERNEL}", output)

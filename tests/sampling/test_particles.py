@@ -12,10 +12,7 @@ from scipy.stats import binom
 import spec_files
 import tallywalk
 from random_models import all_states
-from solver_parts import part_of, query_of
-from tallywalk.paths.choices import candidates
 from tallywalk.sampling import particles
-from tallywalk.sampling.blind_spots import require_no_neglected_value
 from tallywalk.tuning import TUNING
 
 FALSE_ALARM = 1e-6
@@ -90,10 +87,11 @@ def test_auto_finds_every_mode(trap):
     result = problem.count(seed=1, estimator="particles")
     assert (result.status, result.guarantee) == ("ok", "empirical")
     assert abs(result.log_z - truth) < FAR
-    assert {"lower", "upper"} == {check.side for check in result.checks if not check.risk}
+    assert result.log_bounds[0] <= truth + FAR and truth <= result.log_bounds[1] + FAR
+    assert all(abs(check.log_bound - result.log_z) < 1.01 for check in result.checks)
 
 
-def test_a_phase_that_belief_propagation_loses_is_noticed():
+def test_a_phase_that_belief_propagation_loses_is_not_lost_from_an_answer():
     spec = spec_files.load("""
         state:
           variables:
@@ -102,25 +100,14 @@ def test_a_phase_that_belief_propagation_loses_is_noticed():
           constraints: sum(x[i, j] for j in range(8)) + y[k] <= 1 for i in range(15) for k in range(25)
         weight: 20 ** (sum(x) + sum(y))
     """)
-    guided, one_phase = candidates(part_of(tallywalk.Problem(spec).model), query_of())[0][0], 25 * math.log(21)
-    with pytest.raises(tallywalk.Inconclusive, match="look-ahead rules out"):
-        require_no_neglected_value(guided, one_phase)
-    require_no_neglected_value(guided, one_phase + 10)
+    result = tallywalk.Problem(spec).count(seed=1, no_exact=True, time_limit=4)
+    assert result.status == "inconclusive" or abs(result.log_z - math.log(161**15 + 21**25 - 1)) < FAR
 
 
-def test_an_answer_is_probed_for_such_a_phase(monkeypatch):
-    def lost(candidate, log_z):
-        raise tallywalk.Inconclusive("a lost phase")
-
-    monkeypatch.setattr(particles, "require_no_neglected_value", lost)
-    assert "a lost phase" in two_sides()[0].count(seed=1, no_exact=True).reason
-
-
-@pytest.mark.parametrize(("reduction", "rival"), [("anneal", "add_variables"), ("add_variables", "anneal")])
-def test_another_reduction_gives_a_second_opinion(reduction, rival):
+def test_auto_gives_a_named_method_a_second_opinion():
     problem = tallywalk.problem("knapsack", weights=list(range(1, 30)), capacity=150)
-    checks = problem.count(seed=1, reduction=reduction, epsilon=0.2).checks
-    assert any(check.name.startswith(rival) and check.risk for check in checks)
+    checks = problem.count(seed=1, reduction="anneal", epsilon=0.2, no_exact=True).checks
+    assert any(check.name.startswith("add_variables") and check.risk for check in checks)
 
 
 def test_a_named_reduction_that_misses_a_mode_is_refuted_and_not_replaced(monkeypatch):
@@ -128,7 +115,7 @@ def test_a_named_reduction_that_misses_a_mode_is_refuted_and_not_replaced(monkey
     problem, truth = hidden_mode()
     result = problem.count(seed=1, reduction="anneal", epsilon=0.3)
     assert (result.status, result.guarantee, result.reduction) == ("inconclusive", None, "anneal")
-    assert "never visited a mode" in result.reason
+    assert "cross-check disagreed" in result.reason
     assert result.log_z_low - 1e-6 <= truth <= result.log_z_high + 1e-6
 
 

@@ -81,7 +81,8 @@ def raced(first, others=()):
 
 
 def answer_of(candidate):
-    turns = estimate_by(candidate.part, candidate.query, ([candidate], []), lambda replicas, answer: answer)
+    race = Race(candidate.query, [candidate], [])
+    turns = estimate_by(race, Rivals(candidate.part, candidate.query, race), lambda replicas, answer: answer)
     return next(evidence for evidence in turns if evidence.guarantee)
 
 
@@ -163,6 +164,14 @@ def test_replicas_that_agree_are_not_calm_if_their_weights_are_uneven_or_most_di
     assert pilot.variance == math.inf if draw.dead else not pilot.settled
 
 
+def test_look_ahead_that_is_far_out_for_every_particle_is_not_calm():
+    pilots = [Pilot(scripted("a", log_z, 1e-6)) for log_z in (-2.0, -20.0)]
+    for pilot in pilots:
+        pilot.candidate.foresees = True
+        pilot.advance()
+    assert [pilot.settled for pilot in pilots] == [True, False]
+
+
 def test_a_main_run_carried_by_a_few_replicas_gives_no_answer():
     class Lucky(Scripted):
         def main_path(self, effort):
@@ -174,10 +183,10 @@ def test_a_main_run_carried_by_a_few_replicas_gives_no_answer():
 
 
 def challenged(rival, forward, interval=(-0.05, 0.05)):
-    pilot = Pilot(rival)
-    pilot.advance()
+    race = Race(rival.query, [rival], [])
+    race.pilots[0].advance()
     rival.query.budget.record(1e10)
-    answer = outcome(Rivals(rival.part, rival.query, [pilot]).challenge(Evidence(None, 0.0, interval), forward))
+    answer = outcome(Rivals(rival.part, rival.query, race).challenge(Evidence(None, 0.0, interval), forward))
     return {bound.side: bound.log_bound for bound in answer.bounds if bound.name == rival.name}
 
 

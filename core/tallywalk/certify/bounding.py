@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallywalk.certify.dobrushin import conditional_rows
+from tallywalk.bounds.dobrushin import conditional_rows
 from tallywalk.certify.from_the_past import Coupling, FromThePast, uniform_at
 from tallywalk.certify.sampler import Unsuitable
 from tallywalk.chains.kernels.arithmetic import draw_key

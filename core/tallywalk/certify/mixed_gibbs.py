@@ -10,7 +10,7 @@ from itertools import islice
 
 import numpy as np
 
-from tallywalk.certify.dobrushin import Influences, influences
+from tallywalk.bounds.dobrushin import Influences, influences
 from tallywalk.certify.sampler import Draws, Sampler, Unsuitable
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.kernels.lanes import LANES

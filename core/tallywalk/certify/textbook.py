@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallywalk.certify.dobrushin import influence_bound
+from tallywalk.bounds.dobrushin import influence_bound
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.target import Target
 from tallywalk.errors import Inconclusive

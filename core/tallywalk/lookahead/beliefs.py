@@ -19,6 +19,7 @@ FLOOR = 1e-9  # of a message: look-ahead must never rule out what is only unlike
 TINY = 1e-150
 CERTAINTY = 1e-60  # the least chance in a start, which has to outweigh many other variables
 ROUNDS = 40
+RISE_ROUNDS = 20  # more, for each factor of e that the lightest value may have to rise
 BOLD_ROUNDS = 6  # after these, messages are damped: on cliques they would otherwise oscillate
 DAMPING = 0.4
 SETTLED = 3e-3
@@ -52,6 +53,8 @@ class Propagation(Sweeps):
         self.unary, self.table = np.maximum(np.exp(target.unary), TINY), np.exp(target.factors.precise_entries)
         self.terms = order_terms(target, np.zeros(len(self.sizes)), SUM_GRID)
         self.sum_work = 2 * self.terms.work + 6.0 * self.sizes[self.terms.variables].sum()
+        # A Sum may force a value however light it is, so its messages must be able to outweigh the lightest.
+        self.lightest = max(float(self.unary[target.unary > -np.inf].min(initial=1.0)), CERTAINTY)
 
     @property
     def is_exact(self) -> bool:
@@ -62,14 +65,23 @@ class Propagation(Sweeps):
     def central(self) -> Beliefs:
         return self.run()
 
+    @cached_property
+    def prior(self) -> Beliefs:
+        """Before any message is sent: each Sum looks ahead as if it were the only factor."""
+        law, silent = self._normalised(self.unary), np.ones(len(self.literals))
+        with np.errstate(invalid="ignore"):
+            return self._beliefs(law, 0 * law, law[self.literals], silent, np.ones(len(self.terms.increments)), True)
+
     def run(self, start: Array | None = None, known: Sequence[Beliefs] = ()) -> Beliefs:
         """Iterate from a law for each literal, by default the unary weights. Stops early on meeting a `known` one."""
         terms, offsets = self.terms, self.graph.offsets
         law = self._normalised(np.maximum(self.unary, FLOOR) if start is None else np.maximum(start, CERTAINTY))
         cavities, messages, tilts = law[self.literals], np.ones(len(self.literals)), np.ones(len(law))
         term_messages, sum_scratch = np.ones(len(terms.increments)), np.empty((2, len(terms.increments)))
-        sum_arguments = terms, offsets, tilts, law, term_messages, sum_scratch, np.empty((2, terms.points))
-        rounds = 1 if self.is_exact else max(3, min(ROUNDS, int(SUM_WORK / (1 + self.sum_work))))
+        grids, floor = np.empty((2, terms.points)), FLOOR * self.lightest
+        sum_arguments = terms, offsets, tilts, law, term_messages, sum_scratch, grids, floor
+        climb = -RISE_ROUNDS * math.log(self.lightest) if len(terms.variables) and start is None else 0
+        rounds = 1 if self.is_exact else max(3, int(min(ROUNDS + climb, SUM_WORK / (1 + self.sum_work))))
         if start is not None and len(terms.variables):
             _update_sums(*sum_arguments, 1.0)
         for done in range(rounds):
@@ -79,7 +91,7 @@ class Propagation(Sweeps):
             _update_tables(self.graph, self.table, self.unary * tilts, cavities, messages, law, damping)
             if len(terms.variables):
                 _update_sums(*sum_arguments, SUM_STEP)
-            settled = bool(np.abs(law - before).max() < SETTLED)
+            settled = bool(np.abs(law - before).max() < SETTLED and not (climb and (law > 1.02 * before).any()))
             if met := next((beliefs for beliefs in known if beliefs.near(law)), None):
                 return met
             if settled and done:
@@ -106,8 +118,17 @@ class Propagation(Sweeps):
             tabulate(terms, 0, len(terms.starts) - 1, log_term_laws, look_ahead)
             log_mass += look_ahead[terms.first_points].sum()
             log_mass += _link_corrections(np.exp(log_term_laws), term_messages, terms.class_starts)
+            log_tilts = self._tilts(np.log(term_messages), log_term_laws)
         log_mass = float(np.fmax(log_mass, -np.inf))
         return Beliefs(law, log_tilts, log_messages, self.graph.slots, log_term_laws, settled, log_mass)
+
+    def _tilts(self, log_messages: Array, log_term_laws: Array) -> Array:
+        """Each message has mean 1 under its term's law. Were the beliefs right, every ratio of a path would be 1."""
+        terms, sizes = self.terms, self.sizes[self.terms.variables]
+        log_means = np.logaddexp.reduceat(log_messages + log_term_laws, terms.class_starts[:-1])
+        classes = terms.class_starts[:-1].repeat(sizes) + terms.classes[spans(terms.value_starts, sizes)]
+        literals = spans(self.graph.offsets[terms.variables], sizes)
+        return np.bincount(literals, log_messages[classes] - np.nan_to_num(log_means).repeat(sizes), len(self.unary))
 
 
 def _link_corrections(cavities: Array, messages: Array, starts: Array) -> float:
@@ -151,7 +172,15 @@ def _update_tables(
 
 @kernel
 def _update_sums(
-    terms: Terms, offsets: Array, tilts: Array, law: Array, messages: Array, scratch: Array, grids: Array, step: float
+    terms: Terms,
+    offsets: Array,
+    tilts: Array,
+    law: Array,
+    messages: Array,
+    scratch: Array,
+    grids: Array,
+    floor: float,
+    step: float,
 ) -> None:
     """For each Sum in turn: its terms' cavity laws, then its messages, whose logs move that `step` of the way."""
     log_laws, fresh = scratch[0], scratch[1]
@@ -172,7 +201,7 @@ def _update_sums(
         for term in range(terms.starts[which], terms.starts[which + 1]):
             first, stop = terms.class_starts[term], terms.class_starts[term + 1]
             literal, end = offsets[terms.variables[term]], offsets[terms.variables[term] + 1]
-            normalise(fresh[first:stop], FLOOR)
+            normalise(fresh[first:stop], floor)
             for k in range(first, stop):
                 fresh[k] = (fresh[k] / messages[k]) ** step
                 messages[k] *= fresh[k]

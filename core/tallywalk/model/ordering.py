@@ -43,6 +43,9 @@ def joining_orders(model: Model, count: int) -> dict[str, Array]:
     if (closing := _closing_order(model, count)) is not None:
         order = with_auxiliaries(model, count, closing)
         orders.setdefault(order.tobytes(), ("equation-closing", order))
+    if len(orders) == 1:  # a witness needs a second
+        ((name, order),) = orders.values()
+        orders[b""] = f"reversed {name}", with_auxiliaries(model, count, order[order < count][::-1])
     return dict(orders.values())
 
 

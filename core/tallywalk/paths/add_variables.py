@@ -13,7 +13,7 @@ from tallywalk.model.buckets import BucketTree
 from tallywalk.model.factors import Array
 from tallywalk.paths.candidate import Candidate
 from tallywalk.paths.join import join_path
-from tallywalk.paths.joining import JoinPlan, plan_joining
+from tallywalk.paths.joining import JoinPlan, plan_joining, tilts_of
 from tallywalk.paths.path import Path
 from tallywalk.result import Check
 from tallywalk.tuning import TUNING
@@ -28,12 +28,10 @@ class AddVariables(Candidate):
     i_bound: int = TUNING.first_i_bound
     exponent: float = 1.0
     sum_power: float = 1.0  # to which the Sums' look-ahead is raised
+    believes: bool = True  # whether it takes the laws of the Sums' terms from belief propagation
     _prepared: Path | None = field(default=None, init=False)
     _log_upper_bound: float = field(default=float("inf"), init=False)
-    reduction = "add_variables"
-
-    def __post_init__(self) -> None:
-        self.follows_beliefs = self.sum_power == 1
+    reduction, foresees = "add_variables", True
 
     @property
     def tree(self) -> BucketTree:
@@ -53,7 +51,7 @@ class AddVariables(Candidate):
         elif len(self.tree.buckets):
             words.append("full look-ahead on tables")
         if self.part.model.sums:
-            words.append(f"look-ahead on sums to the power {self.sum_power:g}")
+            words.append(f"look-ahead on sums to the power {self.sum_power:g}" + ", each alone" * (not self.believes))
         return ", ".join(words)
 
     @property
@@ -69,17 +67,18 @@ class AddVariables(Candidate):
 
     def plan(self, beliefs: Beliefs) -> JoinPlan:
         part, target = self.part, self.part.lifted
-        tilted = replace(beliefs, log_tilts=self.sum_power * beliefs.log_tilts)
+        slopes = {number: (1 - self.sum_power) * slope for number, slope in (part.slopes or {}).items()}
+        tilted = replace(beliefs, log_tilts=self.sum_power * beliefs.log_tilts + tilts_of(target, slopes))
         steps = eliminate(target, self.tree, tilted, self.exponent, part.clock)
         if (self.exponent or not self.tree.splits) and not target.model.sums and not target.model.compiled:
             self._log_upper_bound = steps.log_constant
         whole = self.query.reads_states or self.query.names_chain or target.model.compiled
-        return plan_joining(
-            target, self.tree, steps, beliefs, self.sum_power, None if whole else part.fixed_points.markers
-        )
+        kept = None if whole else part.fixed_points.markers
+        return plan_joining(target, self.tree, steps, beliefs, self.sum_power, slopes, kept)
 
     def path(self, effort: float) -> Path:
-        self._prepared = self._prepared or join_path(self.part, self.query, self.plan(self.part.fixed_points.central))
+        beliefs = self.part.fixed_points.central if self.believes else self.part.propagation.prior
+        self._prepared = self._prepared or join_path(self.part, self.query, self.plan(beliefs))
         return self._prepared.with_tiles(effort)
 
     def release(self) -> None:
@@ -105,6 +104,6 @@ class AddVariables(Candidate):
             exponents = [exponent for exponent in TUNING.holder_exponents if exponent or self.may_be_guided]
             place = exponents.index(self.exponent)
             near += [replace(self, exponent=exponent) for exponent in exponents[max(0, place - 1) : place + 2]]
-        if self.part.sums_overlap:
+        if self.part.sums_overlap or (self.part.slopes and self.part.is_tied):
             near += [replace(self, sum_power=power) for power in TUNING.sum_powers]
         return [other for other in near if other and other.tree.entries <= TUNING.most_entries]

@@ -18,7 +18,7 @@ class Candidate(ABC):
     query: Query
     reduction = ""
     may_answer = True
-    follows_beliefs = False  # whether it goes only where belief propagation expects weight
+    foresees = False  # whether it has look-ahead, which would make every ratio 1 if it were right
 
     @property
     def name(self) -> str:

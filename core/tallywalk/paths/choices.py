@@ -62,6 +62,6 @@ def _joining(part: Part, query: Query) -> list[Candidate]:
         first.append(sweep)  # it favours no sublattice, as a min-fill order does
     if (splits or part.model.sums) and len(found.modes) > 1 and any(mode.settled for mode in found.modes):
         first.append(Mixture(part, query, replace(sweep, exponent=0.0)))
-    if part.sums_overlap:
+    if part.sums_overlap and not part.is_stratum:
         first.append(replace(plain, order_name=next(iter(orders)), sum_power=0.0))
     return first

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallywalk.chains.kernels.join import START, Joining
+from tallywalk.chains.kernels.join import HIGH, LOW, SHIFT, START, Joining
 from tallywalk.chains.kernels.layout import (
     EQUAL,
     FIRST,
@@ -48,12 +48,18 @@ class JoinPlan:
 
 
 def plan_joining(
-    target: Target, plan: BucketTree, steps: Steps, beliefs: Beliefs | None, sum_power: float, kept: Array | None
+    target: Target,
+    plan: BucketTree,
+    steps: Steps,
+    beliefs: Beliefs | None,
+    sum_power: float,
+    slopes: dict[int, float],
+    kept: Array | None,
 ) -> JoinPlan:
     """Only `kept` variables outlive their last reader. With None all do, each in the row of its own number.
 
     The Sums' look-ahead is raised to the power `sum_power`. Where Sums overlap, each counts the same evidence again.
-    A power of 0 needs no `beliefs`.
+    A power of 0 needs no `beliefs`. `slopes` add a multiple of a Sum's total to its log look-ahead.
     """
     order, sizes, count = plan.order, target.model.sizes, len(plan.order)
     positions, buckets = ranks_of(order), plan.buckets[::-1]
@@ -76,7 +82,8 @@ def plan_joining(
 
     terms = order_terms(target, positions, SUM_GRID)
     term_links, windows, look_ahead = _sum_look_ahead(target, terms, beliefs, sum_power, order, row_of)
-    shifts = dither(count) / 3
+    _add_slopes(terms, slopes, 1 - sum_power, look_ahead)
+    look_ahead, shifts = finite(look_ahead), dither(count) / 3
     unary = finite(steps.unary[spans(target.factors.sites.offsets[order], sizes[order])] - shifts.repeat(sizes[order]))
     joining = Joining(Sites(starts_of(sizes[order]), unary, tables, term_links), rows, windows, look_ahead)
     log_start = look_ahead[terms.first_points].astype(float)
@@ -119,7 +126,30 @@ def _sum_look_ahead(
         lengths = np.diff(terms.windows[:, START], append=len(look_ahead))
         np.multiply(look_ahead, np.repeat(powers, lengths), out=look_ahead, where=look_ahead > -np.inf)
     windows = terms.windows[(places[rows[:, OWN]] + rows[:, OWNER])[:, None] + [0, 1]]
-    return Links(starts_of(counts).astype(np.uint32), rows, scopes, by_variable.entries), windows, finite(look_ahead)
+    return Links(starts_of(counts).astype(np.uint32), rows, scopes, by_variable.entries), windows, look_ahead
+
+
+def tilts_of(target: Target, slopes: dict[int, float]) -> Array:
+    """What these slopes add to the log weight of each literal."""
+    tilts, offsets = np.zeros(len(target.unary)), target.factors.sites.offsets
+    for number, slope in slopes.items():
+        for (variable,), increments in target.model.sums[number].terms:
+            tilts[offsets[variable] : offsets[variable + 1]] += slope * increments
+    return tilts
+
+
+def _add_slopes(terms: Terms, slopes: dict[int, float], power: float, look_ahead: Array) -> None:
+    """Each line is the lowest of its slope that lies above the Sum's own weight, raised to `power`."""
+    ends = np.append(terms.windows[1:, START], len(look_ahead))
+    for number, slope in slopes.items():
+        height = 0.0
+        for place in range(last := terms.starts[number + 1] + number, terms.starts[number] + number - 1, -1):
+            window, values = terms.windows[place], look_ahead[terms.windows[place, START] : ends[place]]
+            line = slope * np.minimum(window[LOW] + (np.arange(len(values)) << window[SHIFT]), window[HIGH])
+            if place == last:
+                height = float((power * values[values > -np.inf] - line[values > -np.inf]).max(initial=-np.inf))
+            else:
+                values += line + height
 
 
 def _work(joining: Joining) -> float:

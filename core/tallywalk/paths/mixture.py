@@ -11,16 +11,18 @@ from functools import cached_property
 import numpy as np
 
 from tallywalk.chains.kernels.lanes import LANES
+from tallywalk.chains.population import Shape
 from tallywalk.lookahead.modes import FixedPoints
 from tallywalk.model.factors import Array
 from tallywalk.paths.add_variables import AddVariables
 from tallywalk.paths.candidate import Candidate
 from tallywalk.paths.join import join_path
-from tallywalk.paths.path import Path, Segment, Walk
+from tallywalk.paths.path import CALL_WORK, Path, Segment, Walk
 from tallywalk.result import Check
+from tallywalk.solver.part import Part
+from tallywalk.solver.query import Query
 from tallywalk.tuning import TUNING
 
-VISITORS = 32
 DEFENCE = 0.05  # the share of tiles spread more evenly than the pilot suggests
 
 
@@ -57,27 +59,13 @@ class Share:
 
 
 @dataclass(frozen=True, eq=False)
-class Visits:
-    """From a few particles drawn by weight, read the shares as [replica, mode]."""
-
-    markers: Markers
-
-    def run(self, walk: Walk) -> None:
-        population = walk.population
-        values = population.pick(np.full(population.replicas, VISITORS), self.markers.rows, population.rng)
-        values = np.minimum(values, self.markers.log_laws.shape[2] - 1)  # a dead replica may hold anything
-        shares = np.exp(self.markers.log_shares(values)).reshape(-1, population.replicas, VISITORS)
-        walk.read("visits", shares.mean(axis=2).T)
-
-
-@dataclass(frozen=True, eq=False)
 class Branch:
     """Deal each replica's tiles among the branches, in proportion to `chances` on average. One stage."""
 
     branches: tuple[Path, ...]
     chances: Array
     log_base: float
-    keep_states: bool
+    kept: Array | None  # the variables whose values are wanted
 
     def run(self, walk: Walk) -> None:
         population = walk.population
@@ -90,19 +78,30 @@ class Branch:
                     segment = branch.segments[0].with_tiles(tiles)
                     done = segment.walk(population.rng, population.clock, population.device).population
                     log_weights.append(done.log_weights()[0] + branch.log_base - self.log_base - math.log(chance))
-                    states += [done.states()] if self.keep_states else []
+                    states += [] if self.kept is None else [done.states(self.kept)]
                     population.steps += done.steps
-        if self.keep_states:
+        if self.kept is not None:
             population.load(np.concatenate(states))
         population.add_log_weights(np.concatenate(log_weights))
         population.resample(limit=math.inf)
         walk.end_stage()
 
 
+def branching(
+    part: Part, query: Query, branches: list[Path], chances: Array, log_base: float, labels: list[str]
+) -> Path:
+    """One tile of a path whose estimate is the sum of theirs."""
+    kept = np.arange(part.model.variable_count) if query.reads_states else None
+    work = chances @ [branch.segments[0].work + CALL_WORK * branch.segments[0].calls / LANES for branch in branches]
+    shape = max((Shape.of(part.model), *(branch.segments[0].shape for branch in branches)), key=lambda one: one.rows)
+    segment = Segment((Branch(tuple(branches), chances, log_base, kept),), 1, shape, 1, work + 3e5 / LANES, 0)
+    return Path(log_base, (segment,), labels, branches[0].chain)
+
+
 @dataclass(eq=False)
 class Mixture(Candidate):
     guided: AddVariables
-    reduction, follows_beliefs = "add_variables", True
+    reduction = "add_variables"
 
     def __post_init__(self) -> None:
         self.modes, self.log_masses = self.part.fixed_points.modes, np.zeros(0)  # each one's part of ln Z, by a tile
@@ -133,11 +132,7 @@ class Mixture(Candidate):
         log_base = float(np.nan_to_num(self.log_masses.max(), neginf=0.0))
         masses = np.exp(self.log_masses - log_base) + 1e-12
         chances = (1 - DEFENCE) * masses / masses.sum() + DEFENCE * masses**0.5 / (masses**0.5).sum()
-        work = max(segment.work for segment in segments) + 4.0 * part.fixed_points.log_marker_laws[..., 0].size
-        shape = max((segment.shape for segment in segments), key=lambda shape: shape.rows)
-        branch = Branch(tuple(branches), chances, log_base, query.reads_states)
-        segment = Segment((branch,), 1, shape, 1, work + 3e5 / LANES, 0)
-        return Path(log_base, (segment,), ["the heaviest mode", f"{len(self.modes)} modes"], branches[0].chain)
+        return branching(part, query, branches, chances, log_base, ["the heaviest mode", f"{len(self.modes)} modes"])
 
     def path(self, effort: float) -> Path:
         return self._smallest.with_tiles(effort)

@@ -29,6 +29,8 @@ from tallywalk.paths.replicas import Replicas
 from tallywalk.paths.vary import blaming, distinct, exact_base, law_at, log_base_of, spec_at
 from tallywalk.result import CurvePoint
 from tallywalk.sampling.particles import estimate_by
+from tallywalk.sampling.race import Race
+from tallywalk.sampling.rivals import Rivals
 from tallywalk.solver.answer import result_of
 from tallywalk.solver.evidence import Evidence, Turns
 from tallywalk.solver.part import Part
@@ -53,7 +55,7 @@ def start(part: Part, query: Query) -> Turns:
     if stages.log_base == -math.inf:
         raise SpecError(f"the curve cannot start at '{stages.labels[0]}', where Z is 0")
     candidate = Descents(part, query, stages, "vary", curve.observed(stages), base_error)
-    yield from estimate_by(part, query, ([candidate], []), curve.with_points)
+    yield from estimate_by(Race(query, [candidate], []), Rivals(part, query), curve.with_points)
 
 
 engine = Engine(start, "empirical", ("z", "observables", "curve"), "particles")

@@ -10,15 +10,14 @@ from dataclasses import replace
 from tallywalk.contract.extension import Engine
 from tallywalk.errors import Inconclusive
 from tallywalk.paths.burn_in import remembered_stage
-from tallywalk.paths.candidate import Candidate
 from tallywalk.paths.choices import candidates
 from tallywalk.paths.descent import Descents
 from tallywalk.paths.replicas import Replicas
-from tallywalk.sampling.blind_spots import misses_a_mode, require_no_neglected_value, watching_modes
 from tallywalk.sampling.draws import watching_likeness, with_draws
 from tallywalk.sampling.pilot import Pilot
 from tallywalk.sampling.race import Race
 from tallywalk.sampling.rivals import Rivals, require_precision
+from tallywalk.sampling.strata import trusted_race
 from tallywalk.solver.evidence import Evidence, Turns
 from tallywalk.solver.part import Part
 from tallywalk.solver.query import Query
@@ -35,39 +34,30 @@ def start(part: Part, query: Query) -> Turns:
         query.budget.record(work)
         yield Evidence(log_z=log_z if log_z > -math.inf else None, basis=BETHE, forecast=TUNING.quiet_starts * work)
     finish = with_draws if query.samples else lambda replicas, estimate: estimate
-    yield from estimate_by(part, query, candidates(part, query), finish)
+    if query.reduction == "auto":
+        race = yield from trusted_race(part, query)
+        yield from estimate_by(race, Rivals(part, query, race), finish)
+    else:
+        yield from estimate_by(Race(query, *candidates(part, query)), Rivals(part, query), finish)
 
 
 engine = Engine(start, "empirical", ("z", "samples", "observables"), "particles")
 
 
-def estimate_by(
-    part: Part,
-    query: Query,
-    field: tuple[list[Candidate], list[Candidate]],
-    finish: Callable[[Replicas, Evidence], Evidence],
-) -> Turns:
+def estimate_by(race: Race, rivals: Rivals, finish: Callable[[Replicas, Evidence], Evidence]) -> Turns:
     """`finish` adds to an answer whatever else is read from its replicas."""
-    race, doubt = Race(query, *field), "no path became reliable within the limit on memory"
-    rivals = Rivals(part, query, race.pilots)
     while leader := (yield from race.run()):
-        if (replicas := (yield from _main_run(race, leader))) is None:
-            continue
-        estimate = replicas.evidence(leader.candidate.reduction, leader.candidate.name)
-        answer = yield from rivals.challenge(estimate, replicas.path.forward, leader)
-        if misses_a_mode(replicas, rivals.pilots):
-            doubt = "its particles never visited a mode that has weight"
-        else:
-            require_no_neglected_value(leader.candidate, replicas.summary.log_mean)
-            yield finish(replicas, answer)
-        leader.refute()
-    raise Inconclusive(race.evidence().doubt or doubt)
+        if replicas := (yield from _main_run(race, leader)):
+            estimate = replicas.evidence(leader.candidate.reduction, leader.candidate.name)
+            yield finish(replicas, (yield from rivals.challenge(estimate, replicas.path.forward, leader)))
+            leader.refute()
+    raise Inconclusive(race.evidence().doubt or "no path became reliable within the limit on memory")
 
 
 def _main_run(race: Race, pilot: Pilot) -> Generator[Evidence, None, Replicas | None]:
     """Replicas with a narrow interval. None if they show that the pilot was wrong about its candidate."""
     candidate, effort = pilot.candidate, _effort(race, pilot)
-    replicas = pilot.fresh(watching_likeness(candidate, watching_modes(candidate, candidate.main_path(effort))))
+    replicas = pilot.fresh(watching_likeness(candidate, candidate.main_path(effort)))
     so_far, allowed, needed = (
         replace(race.evidence(pilot), plan=replicas.path.labels),
         math.log1p(candidate.query.epsilon),

@@ -28,8 +28,17 @@ class Pilot:
         return self.variance <= TUNING.settled_variance
 
     @property
+    def is_measured(self) -> bool:
+        return self.settled and self.latest.count >= TUNING.first_look
+
+    @property
+    def is_precise(self) -> bool:
+        """Enough to be a witness."""
+        return self.settled and self.variance <= self.latest.count * TUNING.witness_error**2
+
+    @property
     def next_effort(self) -> float:
-        return self.effort * (1 if self.settled else TUNING.growth) or 1.0
+        return self.effort * (1 if self.settled and not self.is_measured else TUNING.growth) or 1.0
 
     @property
     def next_count(self) -> int:
@@ -77,6 +86,12 @@ class Pilot:
         if len(living := log_zs[log_zs > -math.inf]) >= max(2, len(log_zs) / 2):
             self.typical_log_z = float(living.mean())
             self.variance = max(float(living.var(ddof=1)), float(replicas.variances.max()), replicas.weight_variance)
+        if self.candidate.foresees and self.variance < math.inf:
+            # Where look-ahead is out by a factor F for every particle, one in F that escaped would double the estimate.
+            log_surprise = float(np.abs(np.diff(replicas.log_means)).max(initial=0.0))
+            unseen = math.exp(min(log_surprise, 100)) / (TUNING.pilot_replicas * replicas.path.particles)
+            if unseen > TUNING.witness_error:
+                self.variance = max(self.variance, TUNING.settled_variance * unseen / TUNING.witness_error)
 
     def refute(self) -> None:
         """Its estimate was off, however calm it looked. More effort may close the gap."""

@@ -5,7 +5,7 @@ the field, and take their parent's place until they have run.
 """
 
 import math
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import replace
 
 from tallywalk.budget import WORK_PER_SECOND
@@ -32,21 +32,29 @@ class Race:
         """The work that a main run would take."""
         return max(TUNING.first_look, self.replicas_per_variance * pilot.variance) * pilot.replica_work
 
-    def run(self, budget: float = math.inf) -> Generator[Evidence, None, Pilot | None]:
-        """Pilot until more would not pay, or would pass `budget`. Returns the best settled pilot, if there is one."""
+    def run(self) -> Generator[Evidence, None, Pilot | None]:
+        """Pilot until more would not pay. Returns the best settled pilot, if there is one."""
         sunk = 0.0
         while True:
             if not (waiting := [one for one in self.pilots[: self._first] if not one.effort and not one.exhausted]):
                 ranking = self.ranking()
                 leader = next((pilot for pilot in ranking if pilot.settled), None)
+                behind = ranking[ranking.index(leader) + 1 :] if leader else []
+                for pilot in ranking[2:]:
+                    if pilot is not leader:
+                        pilot.candidate.release()
                 allowance = TUNING.pilot_share * self.cost(leader) if leader else math.inf
                 spent = sum(one.work for one in self.pilots)
                 sunk = sunk if leader else spent  # what it took to find a leader is no reason to stop at the first
-                if not (waiting := self._options(ranking, leader, min(budget - spent, allowance - spent + sunk))):
+                options = self.options(lambda _: True, allowance - spent + sunk)
+                if not (waiting := [pilot for pilot in options if pilot not in behind and not pilot.is_measured]):
                     return leader
             yield replace(self.evidence(), forecast=waiting[0].next_work)
-            waiting[0].advance()
-            self._set_aside_the_low()
+            self.advance(waiting[0])
+
+    def advance(self, pilot: Pilot) -> None:
+        pilot.advance()
+        self._set_aside_the_low()
 
     def ranking(self) -> list[Pilot]:
         """A wild path shows its variance less by its spread than by how low it typically is."""
@@ -69,29 +77,30 @@ class Race:
             if pilot.latest.log_mean + reaches[pilot] < floor:
                 pilot.refute()
 
-    def _options(self, ranking: list[Pilot], leader: Pilot | None, allowance: float) -> list[Pilot]:
-        """The pilots that could change the choice and that their place affords, the most deserving first."""
-        for pilot in ranking[2:]:
-            if pilot is not leader:
-                pilot.candidate.release()
+    def options(self, wanted: Callable[[Pilot], bool], allowance: float = math.inf) -> list[Pilot]:
+        """The pilots that are `wanted` and that their place among those affords, the most deserving first."""
+        ranking = list(filter(wanted, self.ranking()))
         for pilot in ranking[:2]:
             if allowance > 0 and pilot not in self._followed:
                 self._followed.add(pilot)
                 near = {candidate.name: candidate for candidate in pilot.candidate.neighbours()}
                 self.pilots += [Pilot(near[name], pilot) for name in near if all(name != p.name for p in self.pilots)]
-        places, prices = {pilot: place for place, pilot in enumerate(ranking)}, {}
-        for pilot in self.pilots:
-            behind = pilot.effort and leader and places.get(pilot, 0) > places[leader]
-            measured = pilot.settled and pilot.latest.count >= TUNING.first_look
-            if pilot.candidate.may_answer and not (pilot.exhausted or behind or measured):
-                prices[pilot] = pilot.next_work * 2 ** places.get(pilot, places.get(pilot.parent or pilot, 0))
+        places = {pilot: place for place, pilot in enumerate(ranking)}
+        prices = {
+            pilot: pilot.next_work * 2 ** places.get(pilot, places.get(pilot.parent or pilot, 0))
+            for pilot in filter(wanted, self.pilots)
+            if pilot.candidate.may_answer and not pilot.exhausted
+        }
         return sorted((pilot for pilot in prices if prices[pilot] <= allowance), key=prices.__getitem__)
 
-    def evidence(self, chosen: Pilot | None = None) -> Evidence:
+    @property
+    def best(self) -> Pilot | None:
         """Estimates err low, so the best so far is the one that is highest for certain."""
         living = [pilot for pilot in self.tried if pilot.estimate.log_z is not None]
-        best = max(living, key=lambda pilot: pilot.latest.log_mean - 2 * pilot.latest.error, default=None)
-        estimate = best.estimate if best else Evidence()
+        return max(living, key=lambda one: (one.settled, one.latest.log_mean - 2 * one.latest.error), default=None)
+
+    def evidence(self, chosen: Pilot | None = None) -> Evidence:
+        estimate = best.estimate if (best := self.best) else Evidence()
         return replace(
             estimate,
             interval=estimate.interval if best and best.settled else None,

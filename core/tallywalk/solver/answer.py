@@ -147,4 +147,6 @@ def _checks(task: Task, is_part: bool) -> list[Check]:
     failed = task.refutation if task.open_questions else None
     bounds = task.bounds | ({(failed.name, failed.side): failed} if failed else {})
     finite = [bound for bound in bounds.values() if math.isfinite(bound.log_bound)]
+    if (answer := task.answers.get("z")) and answer.log_z is not None:  # one that could not have failed is no check
+        finite = [bound for bound in finite if abs(bound.log_bound - answer.log_z) <= 1 + task.part.rounding]
     return [replace(bound, name=f"{bound.name}, for one part") for bound in finite] if is_part else finite

@@ -39,10 +39,21 @@ class Part:
     seed: int
     clock: Clock
     copies: list[Array] = field(default_factory=list)
+    slopes: dict[int, float] | None = None  # in a stratum: by Sum, the tilt that brings its window into reach
     _kept: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def generator(self, *purpose: Hashable) -> np.random.Generator:
         return generator(self.seed, *purpose)
+
+    def stratum(self, model: Model, number: int, slopes: dict[int, float] | None = None) -> "Part":
+        """Some of its states. Windows on Sums, which come with `slopes`, leave the orders as they are."""
+        stratum = Part(model, int(self.generator("stratum", number).integers(2**62)), self.clock, slopes=slopes or {})
+        vars(stratum).update({"orders": self.orders} if slopes else {})
+        return stratum
+
+    @property
+    def is_stratum(self) -> bool:
+        return self.slopes is not None
 
     def kept(self, method: Callable[[Model, Budget], Outcome]) -> Callable[[Budget], Outcome]:
         """`method` on this model, paid for by the first engine that can afford it."""
@@ -71,6 +82,11 @@ class Part:
         return self.target if model is self.model else Target(model)
 
     @property
+    def is_tied(self) -> bool:
+        """Whether anything but Sums of terms on single variables ties its variables together."""
+        return bool(self.model.compiled or (self.lifted.model.tables.arities > 1).any())
+
+    @property
     def sums_overlap(self) -> bool:
         return bool(np.diff(self.lifted.factors.sites.terms.starts).max(initial=0) > 1)
 
@@ -90,6 +106,9 @@ class Part:
 
     @cached_property
     def fixed_points(self) -> FixedPoints:
+        if self.is_stratum:  # the strata take the place of a search
+            central = self.propagation.central
+            return FixedPoints(central, (central,), 1, True, False, -math.inf, self.propagation.graph.offsets)
         return find_fixed_points(self.propagation, self.generator("modes"))
 
 

@@ -1,5 +1,6 @@
 """What is asked of the solver, how well, by which methods, and with what to work on."""
 
+import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -42,6 +43,14 @@ class Query:
     initial: Array | None = None
     variable_order: Array | None = None
     factor_order: Array | None = None
+
+    log_bounds: Callable[[], tuple[float, float]] = lambda: (-math.inf, math.inf)  # proved so far, by any engine
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether proved bounds alone would expose an estimate that is far out."""
+        low, high = self.log_bounds()
+        return high - low <= self.epsilon
 
     @property
     def questions(self) -> set[str]:

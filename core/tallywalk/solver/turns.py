@@ -182,7 +182,8 @@ class Solver:
     def _query_for(self, task: Task, run: Run) -> Query:
         """Parts share the accuracy by size. Empirical errors add in squares, and those of copies are all the same."""
         query, copies = self.query, len(task.part.copies)
-        own = replace(query, budget=run.budget, samples=query.samples * copies).narrowed(run.answers)
+        own = replace(query, budget=run.budget, samples=query.samples * copies, log_bounds=task.log_bounds)
+        own = own.narrowed(run.answers)
         if task.part.model is not self.split.model:  # the spec's moves are on the spec's variables
             own = replace(own, proposal=Proposal(), initial=None)
         if run.engine.guarantee in (None, "exact"):

@@ -37,8 +37,8 @@ def test_release_agrees_with_brute_force(polymer):
 @pytest.mark.parametrize("beta", [-2, 0, 3])
 def test_the_bounds_hold(beta):
     problem = tallywalk.problem("polymer", pattern=list("HHHHHHHH"), beta=beta)
-    bounds = {check.name: check.log_bound for check in problem.count(seed=1, no_exact=True).checks}
-    assert bounds["directed walks"] < problem.exact().log_z < bounds["unreversed walks"]
+    low, high = problem.count(seed=1, no_exact=True).log_bounds
+    assert low < problem.exact().log_z < high
 
 
 def test_a_record_is_picked_by_name(tmp_path):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from classic_models import allowed, colorings, independent_sets, knapsack, pairwise, with_activity
 from random_models import all_states, models
-from tallywalk.certify.dobrushin import influence_bound, influences
+from tallywalk.bounds.dobrushin import influence_bound, influences
 from tallywalk.certify.mixed_gibbs import distance_bounds
 from tallywalk.clock import Clock
 

@@ -1,0 +1,129 @@
+"""Where Sums can make phases, the space is covered by construction: Z is added up over windows of their totals.
+
+Agreement is worth little there, because look-ahead and annealing lose the same phase. Each stratum that could matter
+has a witnessed race of its own, and the path that answers deals its particles among their winners.
+"""
+
+import math
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tallywalk.bounds.first_ways import failures, first_ways
+from tallywalk.bounds.windows import Layer, Windows, sums_to_cut
+from tallywalk.errors import Inconclusive
+from tallywalk.paths.candidate import Candidate
+from tallywalk.paths.mixture import branching
+from tallywalk.paths.path import Path
+from tallywalk.result import Check
+from tallywalk.sampling.pilot import Pilot
+from tallywalk.sampling.race import Race
+from tallywalk.sampling.witnesses import WitnessedRace
+from tallywalk.solver.evidence import Evidence
+from tallywalk.solver.part import Part
+from tallywalk.solver.query import Query
+from tallywalk.solver.statistics import normalised
+from tallywalk.tuning import TUNING
+
+BOUND = "mini-buckets in each stratum"
+UNSETTLED = "a stratum of its sums' totals that could matter has no confirmed estimate"
+
+
+def trusted_race(part: Part, query: Query) -> Generator[Evidence, None, Race]:
+    """The race of `auto`, whose winner has earned the right to answer."""
+    if not (numbers := sums_to_cut(part)):
+        return WitnessedRace(part, query)
+    failing = failures(part.model.sums[numbers[0]]) if len(numbers) == 1 else None
+    layers = first_ways(part, numbers[0], failing) if failing else Windows(part, numbers).layers()
+    strata, log_upper = yield from _survey(layers, part, query)
+    pilots = [pilot for stratum in strata if (pilot := stratum.winner or stratum.race.best)]
+    return Race(query, [Strata(part, query, pilots, log_upper)] if pilots else [], [])
+
+
+class Stratum:
+    """`log_doubt` is the most that it might weigh, until it has a winner."""
+
+    def __init__(self, part: Part, log_bound: float, query: Query) -> None:
+        self.race, self.log_bound = WitnessedRace(part, query), log_bound
+        self.winner: Pilot | None = None
+        self._turns = self.race.run()
+        self.forecast = next(self._turns).forecast
+        self.advance()
+        if self.race.pilots[0].candidate.path(1).log_base == -math.inf:  # look-ahead proves it empty
+            self.log_bound = self.log_doubt = -math.inf
+
+    def advance(self) -> None:
+        try:
+            self.forecast = next(self._turns).forecast
+        except StopIteration as end:
+            self.winner, self.forecast = end.value, math.inf
+        best = self.winner or self.race.best
+        self.log_z = best.latest.log_mean if best else -math.inf
+        # A run's ln Z is typically low by half its variance, which is itself measured low.
+        shortfall = min((pilot.variance for pilot in self.race.tried), default=math.inf) + TUNING.mode_margin / 2
+        log_most = min(self.log_bound, self.log_z + shortfall if best else math.inf)
+        self.log_doubt = -math.inf if self.winner else log_most
+
+
+def _survey(
+    layers: Iterator[Layer], part: Part, query: Query
+) -> Generator[Evidence, None, tuple[list[Stratum], float]]:
+    """Work on whatever could hide the most, until all that is unconfirmed is a tenth of epsilon."""
+    strata, log_rest = list[Stratum](), math.inf
+    rough = replace(query, epsilon=1.0, log_bounds=Query.log_bounds)
+    while True:
+        log_z = float(np.logaddexp.reduce([stratum.log_z for stratum in strata]))
+        log_upper = float(np.logaddexp.reduce([log_rest, *(stratum.log_bound for stratum in strata)]))
+        log_slight = log_z + math.log(query.epsilon / 10)
+        worst = max(strata, key=lambda stratum: stratum.log_doubt, default=None)
+        if worst and log_rest <= min(worst.log_doubt, log_slight - math.log(2)):
+            forecast = worst.forecast
+        else:
+            worst, forecast = None, 0.0
+        yield Evidence(
+            log_z=log_z if log_z > -math.inf else None,
+            bounds=(Check(BOUND, "upper", log_upper),),
+            basis=f"pilots in {len(strata):,} strata",
+            forecast=forecast if forecast < math.inf else 0.0,
+            doubt=UNSETTLED,
+        )
+        if np.logaddexp.reduce([log_rest, *(stratum.log_doubt for stratum in strata)]) <= log_slight:
+            return strata, log_upper
+        if forecast == math.inf or len(strata) * part.model.sizes.sum() > TUNING.most_entries / 20:
+            raise Inconclusive(UNSETTLED)
+        if worst:
+            worst.advance()
+            continue
+        stratum, log_bound, log_rest, work = next(layers)
+        query.budget.record(work)
+        if stratum and stratum.lifted.model.log_constant > -math.inf:
+            strata.append(Stratum(stratum, log_bound, rough))
+
+
+@dataclass(eq=False)
+class Strata(Candidate):
+    """A stratum's tiles go by the root of its share of Z, which keeps the light ones in view."""
+
+    pilots: list[Pilot]
+    log_upper: float
+
+    def __post_init__(self) -> None:
+        self.log_masses = np.array([pilot.latest.log_mean for pilot in self.pilots])
+        self.heaviest = self.pilots[int(self.log_masses.argmax())].candidate
+        self.reduction = self.heaviest.reduction
+
+    @property
+    def detail(self) -> str:
+        return f"strata: {len(self.pilots):,}; in the heaviest, {self.heaviest.detail}"
+
+    @property
+    def bounds(self) -> tuple[Check, ...]:
+        return (Check(BOUND, "upper", self.log_upper),)
+
+    def path(self, effort: float) -> Path:
+        paths = [pilot.candidate.path(pilot.effort) for pilot in self.pilots]
+        tiles = np.sqrt(np.exp(self.log_masses - self.log_masses.max())) * [path.segments[0].tiles for path in paths]
+        log_base, labels = float(self.log_masses.max()), ["the heaviest stratum", f"{len(paths):,} strata"]
+        path = branching(self.part, self.query, paths, normalised(np.log(tiles + 1e-6)), log_base, labels)
+        return path.with_tiles(effort * tiles.sum())

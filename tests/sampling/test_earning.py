@@ -1,0 +1,112 @@
+"""Kinds of model on which runs agree with each other, and are far too low. Exact engines are kept out."""
+
+import math
+
+import networkx as nx
+import numpy as np
+import pytest
+from scipy.special import gammaln, logsumexp
+
+import spec_files
+import tallywalk
+from solver_parts import part_of, query_of
+from tallywalk.sampling.witnesses import WitnessedRace
+
+FAR = 0.15  # three times epsilon: over six standard errors
+
+
+def problem_of(text):
+    return tallywalk.Problem(spec_files.load(text))
+
+
+def two_order_parameters():
+    n = 80
+    problem = problem_of(f"""
+        state:
+          variables: s[i] in [-1, 0, 1] for i in range({n})
+        weight:
+          - exp(1.8 * sum(s) ** 2 / {n})
+          - exp(2.6 * sum(v * v for v in s) ** 2 / {n})
+          - exp(-4.35 * s[i] ** 2) for i in range({n})
+    """)
+    up, down = np.array([(up, down) for up in range(n + 1) for down in range(n + 1 - up)]).T
+    log_ways = gammaln(n + 1) - gammaln(up + 1) - gammaln(down + 1) - gammaln(n - up - down + 1)
+    return problem, logsumexp(log_ways + (1.8 * (up - down) ** 2 + 2.6 * (up + down) ** 2) / n - 4.35 * (up + down))
+
+
+def gas_that_condenses_on_either_sublattice():
+    problem = problem_of("""
+        problem: independent_sets
+        params: {graph: "grid_2d_graph(24, 4, periodic=[False, True])", fugacity: 0.02}
+        weight: exp(7.95 * sum(x) ** 2 / 96)
+    """)
+    return problem, problem.exact().log_z
+
+
+def rare_in_many_ways():
+    problem = problem_of("""
+        params: {p: 1.0e-10}
+        state:
+          variables: x[i] in [0, 1] for i in range(30)
+          constraints: any(x[i] and x[(i + 1) % 30] for i in range(30))
+        weight: p if x[i] else 1 - p for i in range(30)
+    """)
+    return problem, math.log(30e-20)
+
+
+def tiny_weights_that_are_forced():
+    problem = problem_of("""
+        state:
+          variables: p[i] in range(20) for i in range(20)
+          constraints: all_different(p)
+        weight: 1.0e-12 if p[i] < 11 else 1 for i in range(11)
+    """)
+    return problem, math.log(math.comb(11, 2) ** 2 * 2 * math.factorial(9) ** 2 * 1e-24)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [two_order_parameters, gas_that_condenses_on_either_sublattice, rare_in_many_ways, tiny_weights_that_are_forced],
+)
+def test_it_is_answered(kind):
+    problem, truth = kind()
+    result = problem.count(seed=1, no_exact=True)
+    assert (result.status, result.guarantee) == ("ok", "empirical")
+    assert abs(result.log_z - truth) < FAR
+
+
+def test_samples_reach_every_stratum():
+    problem, _ = two_order_parameters()
+    totals = problem.sample(2000, seed=1, no_exact=True)["s"].sum(axis=1)
+    up, down = (totals > 40).sum(), (totals < -40).sum()
+    assert up + down > 500 and abs(up - down) < 6 * math.sqrt(up + down)
+
+
+def test_a_named_method_that_loses_a_phase_does_not_answer():
+    problem, truth = two_order_parameters()
+    result = problem.count(seed=1, no_exact=True, reduction="add_constraints", epsilon=0.3)
+    assert result.status == "inconclusive" and "cross-check disagreed" in result.reason
+    assert result.log_z_low <= truth <= result.log_z_high
+
+
+def finished(model, **fields):
+    race = WitnessedRace(part_of(model), query_of(**fields))
+    for _ in race.run():
+        pass
+    return race
+
+
+def test_a_path_guided_by_beliefs_needs_witnesses_that_are_not():
+    model = tallywalk.problem("independent_sets", graph=nx.random_regular_graph(4, 150, seed=1)).model
+    race = finished(model, epsilon=1.0)
+    assert len(race.witnesses) == 2
+    assert all(
+        pilot.candidate.exponent and pilot.variance < pilot.latest.count / 400 for pilot in race.witnesses.values()
+    )
+    assert not finished(model, epsilon=1.0, log_bounds=lambda: (1.0, 1.0)).witnesses.keys() >= race.witnesses.keys()
+
+
+def test_none_is_needed_where_correlations_provably_decay():
+    graph = nx.random_regular_graph(4, 150, seed=1)
+    hot, cold = (tallywalk.problem("potts", graph=graph, q=2, beta=beta).model for beta in (0.3, 0.9))
+    assert [WitnessedRace(part_of(model), query_of()).needed for model in (hot, cold)] == [0, 2]
