@@ -3,16 +3,18 @@
 Disagreement shows that the chain has not mixed. Agreement is evidence that it has, and no proof.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from tallywalk.analysis.diagnosis import Diagnosis, chain_text
+from tallywalk.analysis.discrepancy import discrepancy
 from tallywalk.analysis.series import Convergence, convergence
-from tallywalk.analysis.starting import dispersed_states, first_lanes, moves_in_step
+from tallywalk.analysis.starting import dispersed_states, first_lanes, moves_in_step, typical_states
 from tallywalk.analysis.states import variable_text
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.kernels.lanes import LANES
@@ -30,10 +32,12 @@ FIRST_SWEEPS, MOST_SWEEPS = 128, 2**15
 MOST_WORK = 6e9
 MOST_BYTES = 2e9
 VALUES_AT_ONCE = 2**20
+SNAPSHOTS, SNAPSHOT_VALUES = 512, 2**26  # the most whole states kept of each run, and the most values in them all
 SETTLED_R_HAT, SETTLED_SAMPLES = 1.01, 1000  # enough to stop early
 AGREED_R_HAT, FAILED_R_HAT = 1.05, 1.1
 FAST_SWEEPS = 20
 HOLD_STEPS = 64
+PERIODIC = "The chain never holds or swings back at every step, so it may be periodic. Add `lazy: 0.5`."
 
 Quantities = dict[str, Callable[[Array], Array]]
 
@@ -44,7 +48,9 @@ class SampledDiagnosis(Diagnosis):
 
     why: str  # there is no exact diagnosis
     quantities: dict[str, Convergence]  # their times are in sweeps
-    traces: dict[str, Array]  # [chain, sweep]
+    traces: dict[str, Array]  # [chain, sweep]; nan before a variable came to be watched
+    samples: int  # of the solver's, with which the runs were compared
+    discrepancy: str | None  # what shows that runs which agree by R-hat have not mixed
     sweeps: int
     sweep_steps: int
     brief: bool  # whether they ended before a plugin's move that changes few variables could be expected to mix
@@ -71,7 +77,7 @@ class SampledDiagnosis(Diagnosis):
 
     @property
     def mixes(self) -> bool:
-        return self.r_hat is not None and self.r_hat <= AGREED_R_HAT and not self.cycles
+        return self.r_hat is not None and self.r_hat <= AGREED_R_HAT and not self.cycles and not self.discrepancy
 
     @property
     def verdict(self) -> str:
@@ -84,9 +90,12 @@ class SampledDiagnosis(Diagnosis):
             return (
                 f"The chain {finding}: {after}, runs from different starts still disagree on {name} "
                 f"(R-hat {self.r_hat:.3g}). Do not trust averages along it."
-            )
+            ) + f" {PERIODIC}" * self.cycles
         if self.cycles:
-            return "The chain never holds or swings back at every step, so it may be periodic. Add `lazy: 0.5`."
+            return PERIODIC
+        if self.discrepancy:
+            finding = "is too slow to judge" if self.brief else "fails to mix"
+            return f"The chain {finding}: {after}, {self.discrepancy}. Do not trust averages along it."
         sweeps = self.quantities[self.worst].autocorrelation_time
         return (
             f"The chain mixes {'fast' if sweeps <= FAST_SWEEPS else 'slowly'}: runs from starts far apart agree, and "
@@ -95,6 +104,7 @@ class SampledDiagnosis(Diagnosis):
 
     def details(self) -> dict[str, Any]:
         names = "chain why autocorrelation_time r_hat effective_samples coupling_time mixes sweeps sweep_steps seed"
+        names += " samples discrepancy"
         quantities = {
             name: {
                 "r_hat": each.r_hat,
@@ -116,9 +126,11 @@ class SampledDiagnosis(Diagnosis):
             for name, each in self.quantities.items()
         ]
         met = "did not all meet" if self.coupling_time is None else f"all met within {self.coupling_time:,} steps"
+        others = f"{self.samples:,} of the solver's own samples" if self.samples else "no samples: none came cheaply"
         return [
             heading,
             table([("", "R-hat", "autocorrelation time, in sweeps", "effective samples"), *rows]) if rows else [],
+            [f"Every variable and quantity was compared between the runs, and with {others}."] * self.mixes,
             [f"Coupling: driven by the same random numbers, runs from the different starts {met}."],
         ]
 
@@ -128,7 +140,8 @@ def diagnose_sampled(whole: Part, query: Query, chain: Chain, first: Array, tv: 
     if CHAINS * Shape.of(whole.model).tile_bytes > MOST_BYTES:
         raise Inconclusive(f"{CHAINS} runs on a model this large would pass the limit on memory")
     whole.clock.report("finding starts far apart")
-    starts = dispersed_states(whole, query, first, CHAINS)
+    samples = typical_states(whole, query)
+    starts = dispersed_states(whole, first, samples, CHAINS)
     rng = whole.generator("diagnose")
     quantities = _quantities(whole, query, starts, rng)
     # The lanes of a tile share the choice of move, and no more. A plugin's move draws all else lane by lane.
@@ -136,21 +149,31 @@ def diagnose_sampled(whole: Part, query: Query, chain: Chain, first: Array, tv: 
     lanes = np.tile(starts, (LANES // CHAINS, 1)) if is_whole else np.repeat(starts, LANES, axis=0)
     population = population_at(chain.target, lanes, len(lanes) // LANES, rng, whole.clock)
     sweep_work = population.size * max(1, chain.sweep) * chain.work
-    series = _record(population, chain, quantities, FIRST_SWEEPS)
+    sweeps, (traces, _) = FIRST_SWEEPS // 2, _record(population, chain, quantities, FIRST_SWEEPS // 2)
     while True:
-        sweeps = series.shape[2]
-        found = {name: each for name, own in zip(quantities, series) if (each := convergence(own[:, sweeps // 2 :]))}
+        latest, snapshots = _record(population, chain, quantities, sweeps)
+        unwatched, sweeps = np.full((CHAINS, sweeps), np.nan), 2 * sweeps
+        traces = {name: np.hstack([traces.get(name, unwatched), own]) for name, own in latest.items()}
+        found = {name: each for name, own in latest.items() if (each := convergence(own))}
         settled = all(one.r_hat < SETTLED_R_HAT and one.effective_samples > SETTLED_SAMPLES for one in found.values())
-        if (found and settled) or sweeps >= MOST_SWEEPS or 2 * sweeps * sweep_work > MOST_WORK:
+        spent, faults = sweeps >= MOST_SWEEPS or 2 * sweeps * sweep_work > MOST_WORK, []
+        if found and (settled or spent) and all(one.r_hat <= AGREED_R_HAT for one in found.values()):
+            worth = min(one.effective_samples for one in found.values()) / CHAINS
+            faults = list(islice(_faults(whole, quantities, latest, snapshots, samples, worth), WATCHED))
+        # A variable at fault may only be slower than those watched so far, so it joins them and the runs go on.
+        fresh = {name: quantity for name, quantity, _ in faults if name not in quantities}
+        if spent or (found and settled and not fresh):
             break
-        series = np.concatenate([series, _record(population, chain, quantities, sweeps)], axis=2)
+        quantities |= fresh
     swings = any(each.autocorrelations[1] < -0.9 for each in found.values())
     return SampledDiagnosis(
         chain=chain_text(chain.proposal),
         tv=tv,
         why=why,
         quantities=found,
-        traces=dict(zip(quantities, series)),
+        traces=traces,
+        samples=len(samples),
+        discrepancy=next((words.format(name) for name, _, words in faults), None),
         sweeps=sweeps,
         sweep_steps=max(1, chain.sweep) // moves_in_step(chain),
         brief=is_whole and sweeps < min(MOST_SWEEPS, FIRST_SWEEPS * whole.model.variable_count),
@@ -175,13 +198,31 @@ def _quantities(whole: Part, query: Query, starts: Array, rng: np.random.Generat
     return quantities
 
 
+def _faults(
+    whole: Part, quantities: Quantities, series: dict[str, Array], snapshots: Array, samples: Array, worth: float
+) -> Iterator[tuple[str, Callable[[Array], Array], str]]:
+    """Each variable or quantity that refutes runs `worth` so many samples each: its name, its function, and why."""
+    tested = whole.model.variable_count + len(quantities)
+    for family in whole.model.families:
+        for variable, index in zip(family.variables.tolist(), family.indices):
+            whole.clock.check()
+            if words := discrepancy(snapshots[..., variable].T, worth, samples[:, variable], tested):
+                yield variable_text(family.name, index), partial(_mean_position, np.array([variable])), words
+    for name, quantity in quantities.items():
+        if words := discrepancy(series[name], worth, quantity(samples) if len(samples) else np.zeros(0), tested):
+            yield name, quantity, words
+
+
 def _mean_position(variables: Array, states: Array) -> Array:
     return states[:, variables].mean(axis=1)
 
 
-def _record(population: Population, chain: Chain, quantities: Quantities, sweeps: int) -> Array:
-    """[quantity, chain, sweep], after each of that many further sweeps."""
-    model, parts = chain.target.model, []
+def _record(
+    population: Population, chain: Chain, quantities: Quantities, sweeps: int
+) -> tuple[dict[str, Array], Array]:
+    """Each quantity as [chain, sweep] for that many further sweeps, and some states as [time, chain, variable]."""
+    model, parts, snapshots = chain.target.model, [], []
+    stride = max(1, sweeps // SNAPSHOTS, sweeps * CHAINS * model.variable_count // SNAPSHOT_VALUES)
     at_once = max(1, VALUES_AT_ONCE // (CHAINS * (model.variable_count + model.factor_count)))
     for first in range(0, sweeps, at_once):
         population.clock.report(f"running {CHAINS} chains for {sweeps:,} sweeps", first / sweeps)
@@ -189,9 +230,10 @@ def _record(population: Population, chain: Chain, quantities: Quantities, sweeps
         for _ in range(min(at_once, sweeps - first)):
             population.move(chain, chain.target.full, chain.sweep)
             visited.append(_runs(population))
+        snapshots += visited[-first % stride :: stride]
         states = np.concatenate(visited)
         parts.append([quantity(states).reshape(-1, CHAINS).T for quantity in quantities.values()])
-    return np.concatenate(parts, axis=2)
+    return dict(zip(quantities, np.concatenate(parts, axis=2))), np.array(snapshots)
 
 
 def _runs(population: Population) -> Array:

@@ -20,6 +20,8 @@ from tallywalk.tuning import TUNING
 
 NO_STATE = "it is proved that no state has positive weight (Z = 0)"
 ORDERED, TYPICAL = 3, 6  # of the starts that lie far apart
+FEW_TYPICAL, MOST_TYPICAL = 64, 1024  # samples to compare runs with; fewer could show little
+TYPICAL_VALUES = 2**22
 SEARCH_WORK = 5e7
 
 
@@ -56,17 +58,25 @@ def draw(model: Model, query: Query, n: int) -> tuple[Array, str]:
     return states, str(basis_of(solver, drawn[hardest]))
 
 
-def dispersed_states(whole: Part, query: Query, first: Array, count: int) -> Array:
-    """`first`, ordered states, states typical of the target, and searched ones, as far as each kind can be had.
+def typical_states(whole: Part, query: Query) -> Array:
+    """As many of the solver's samples as are cheap, and perhaps none. They can reach a mode that no chain would."""
+    model, work = whole.model, 2 * TUNING.cheap_work
+    loose, states = replace(query, epsilon=0.5, proposal=Proposal()), np.zeros((0, model.variable_count), np.int64)
+    with suppress(Inconclusive):
+        states, basis = draw(model, replace(loose, budget=(trial := Budget(work, whole.clock))), TYPICAL)
+        # The trial ran a first look of replicas, and a further draw takes at most two more.
+        affordable = MOST_TYPICAL if basis.startswith("perfect") else TUNING.first_look / 2 * work / (1 + trial.spent)
+        if (count := int(min(affordable, MOST_TYPICAL, TYPICAL_VALUES / max(1, model.variable_count)))) >= FEW_TYPICAL:
+            states = draw(model, replace(loose, budget=Budget(2 * work, whole.clock)), count)[0]
+    return states
 
-    The typical ones are the solver's samples, which can reach a mode that no search or chain would.
-    """
-    model, budget = whole.model, Budget(2 * TUNING.cheap_work, whole.clock)
+
+def dispersed_states(whole: Part, first: Array, typical: Array, count: int) -> Array:
+    """`first`, ordered states, states typical of the target, and searched ones, as far as each kind can be had."""
+    model = whole.model
     ends = np.unique(np.linspace(0, model.sizes.max() - 1, ORDERED).astype(np.int64))
     ordered = np.minimum(ends[:, None], model.sizes - 1)
-    states = [first, *ordered[model.log_weights(ordered) > -np.inf]]
-    with suppress(Inconclusive):
-        states += list(draw(model, replace(query, budget=budget, epsilon=0.5, proposal=Proposal()), TYPICAL)[0])
+    states = [first, *ordered[model.log_weights(ordered) > -np.inf], *typical[:TYPICAL]]
     states += other_states(whole, count - len(states), SEARCH_WORK)
     return np.array(states)[np.arange(count) % len(states)]
 
