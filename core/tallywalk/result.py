@@ -30,12 +30,16 @@ class Check:
 
 @dataclass(frozen=True)
 class Average:
-    """An observable's mean under the target, the mean's 1 - delta interval, and the observable's variance."""
+    """An observable's mean under the target, the mean's 1 - delta interval, and the observable's variance.
+
+    An end of the interval is infinite where no bound on the observable is known. The guarantee is its own, and not Z's.
+    """
 
     mean: float
     low: float
     high: float
     variance: float
+    guarantee: Guarantee = "empirical"
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ CLAIMS = {
     "certified": "A theorem puts Z in this interval with probability at least {level}.",
     "empirical": "The interval comes from the spread of independent runs. It is evidence, not a proof.",
 }
+SAMPLED = "Observables are sampled estimates, whatever the guarantee on Z. Their intervals allow for values never seen."
 
 
 def describe(result: Result) -> str:
@@ -22,6 +23,7 @@ def describe(result: Result) -> str:
         _answer(result, level) if result.status == "ok" else _inconclusive(result, level),
         _observables(result.observables, level),
         _curve(result.curve or (), result.curve_param or "value"),
+        _cautions([result.observables, *(point.observables for point in result.curve or ())]),
         [*(f"Note: {note}" for note in result.notes), _what_ran(result)],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
@@ -119,6 +121,15 @@ def _observables(observables: dict[str, Average], level: str) -> list[str]:
         for name, each in observables.items()
     ]
     return table([("observable", "mean", f"{level} interval", "variance"), *rows]) if rows else []
+
+
+def _cautions(found: Sequence[dict[str, Average]]) -> list[str]:
+    unbounded = dict.fromkeys(name for some in found for name, each in some.items() if math.isinf(each.high - each.low))
+    return [SAMPLED] * any(found) + [
+        f"No bound on {name} is known, so rare states could move its mean any distance. "
+        "If you know one, write max(LOW, min(HIGH, ...))."
+        for name in unbounded
+    ]
 
 
 def _curve(curve: Sequence[CurvePoint], param: str) -> list[str]:

@@ -96,4 +96,4 @@ def score(
     return max(components - 1, 0), 0.0
 
 
-connected = Factor(bind, score, partial=True)
+connected = Factor(bind, score, partial=True, is_constraint=True)

@@ -70,4 +70,4 @@ def score(
     return max(components - 1, 0), 0.0
 
 
-connected_vertices = Factor(bind, score, partial=True)
+connected_vertices = Factor(bind, score, partial=True, is_constraint=True)

@@ -120,7 +120,7 @@ def test_nothing_to_sample_is_exact(name, params, digits):
 def test_observables_come_from_the_true_samples(options):
     result, ways = certify(Problem(load(BIASED_BITS)), **options), [math.comb(40, size) for size in range(11)]
     size = result.observables["size"]
-    assert abs(size.mean - np.average(range(11), weights=ways)) < size.high - size.low < 1
+    assert abs(size.mean - np.average(range(11), weights=ways)) < size.high - size.low < 2
     assert "not certified" in result.notes[0]
 
 

@@ -179,7 +179,9 @@ def check(seed):
     result = grounded(json.dumps(spec))
     states = all_states(result.model)
     if role == "observable":
-        np.testing.assert_allclose(result.observables["it"](states), expected, 1e-9, 1e-9, err_msg=text)
+        observable = result.observables["it"]
+        np.testing.assert_allclose(observable(states), expected, 1e-9, 1e-9, err_msg=text)
+        np.testing.assert_allclose(expected.clip(observable.least, observable.most), expected, 1e-9, 1e-9, err_msg=text)
     else:
         expected = expected if role == "weight" else expected != 0
         np.testing.assert_allclose(np.exp(result.model.log_weights(states)), expected, 1e-9, err_msg=text)

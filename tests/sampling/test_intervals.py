@@ -3,7 +3,7 @@ import math
 import numpy as np
 from scipy.stats import binom
 
-from tallywalk.paths.observables import averages
+from tallywalk.paths.observables import MEAN, averages
 from tallywalk.solver.statistics import lower_confidence_bound, summarise
 
 
@@ -24,5 +24,7 @@ def test_the_betting_bound_holds_for_heavy_tails_and_closes_in_for_light_ones():
 def test_an_observables_interval_misses_no_more_often_than_delta():
     """At half the width it would miss about a quarter of the time."""
     rng, runs = np.random.default_rng(1), 1000
-    found = [averages(["x"], rng.normal(0, 0.3, 32), rng.normal(size=(32, 1, 2)), 0.05)["x"] for _ in range(runs)]
+    readings = np.tile([0, 1e6, 1e-6, -10, 10], (runs, 32, 1, 1))  # so many particles that little can be unseen
+    readings[..., MEAN] = rng.normal(size=(runs, 32, 1))
+    found = [averages(["x"], rng.normal(0, 0.3, 32), reading, 0.05)["x"] for reading in readings]
     assert sum(not each.low <= 0 <= each.high for each in found) <= binom.isf(1e-6, runs, 0.05)

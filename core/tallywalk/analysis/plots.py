@@ -134,17 +134,21 @@ def _draw_curve(figure: Figure, result: Result, curve: Sequence[CurvePoint]) -> 
     for row, name in enumerate(names, 1):
         averages = (point.observables.get(name) for point in curve)
         columns = np.array([(a.mean, a.low, a.high, a.variance) if a else [np.nan] * 4 for a in averages], float).T
-        _band(figure.add_subplot(grid[row, 0]), values, columns[:3], f"Mean of {_short(name)}")
-        _band(figure.add_subplot(grid[row, 1]), values, columns[[3, 3, 3]], f"Variance of {_short(name)}")
+        _band(figure.add_subplot(grid[row, 0]), values, columns[:3], f"Sampled mean of {_short(name)}")
+        _band(figure.add_subplot(grid[row, 1]), values, columns[[3, 3, 3]], f"Sampled variance of {_short(name)}")
     for axes in figure.axes[-2:]:
         axes.set_xlabel(_short(result.curve_param or "value") if numeric else "stage")
     _title(figure, _headline(result))
 
 
 def _band(axes: Axes, values: Sequence[float], rows: np.ndarray, title: str) -> None:
-    """`rows` holds the estimates, then the two ends of their intervals."""
-    axes.fill_between(values, rows[1], rows[2], color=BLUE, alpha=0.25, linewidth=0)
+    """`rows` holds the estimates, then the two ends of their intervals. An infinite end is drawn at the edge."""
     axes.plot(values, rows[0], color=BLUE, marker="o" if len(values) <= 40 else "", markersize=2.5)
+    if np.isinf(rows[1:]).any():
+        axes.update_datalim([(values[0], end) for end in rows[np.isfinite(rows)]])
+        axes.autoscale_view()
+        rows, title = np.clip(rows, *axes.set_ylim(axes.get_ylim())), f"{title} (its interval has no end)"
+    axes.fill_between(values, rows[1], rows[2], color=BLUE, alpha=0.25, linewidth=0)
     axes.set_title(title)
 
 

@@ -45,8 +45,14 @@ class Plot:
     y_ticks: list[Tick]
     series: list[Series]
     joined: bool  # lines suit only a numeric axis
-    widest: float  # of the half-widths
+    widest: float  # of the half-widths; infinite if an interval lacks an end
     left_out: int
+
+    @property
+    def bars(self) -> str:
+        if math.isinf(self.widest):
+            return "Bars are intervals; one that reaches the edge has no end, as no bound on the observable is known."
+        return f"Bars are intervals; the widest is ± {self.widest:.2g}." if self.widest else "Every value is exact."
 
     @property
     def legend(self) -> list[Series]:
@@ -61,8 +67,13 @@ def sweep_plots(rows: Sequence[Row]) -> Iterator[Plot]:
         curves: list[tuple[str, list[Estimate]]] = [("ln Z", [(r.log_z, r.log_z_low, r.log_z_high) for r in sweep])]
         for name in dict.fromkeys(name for row in sweep for name in row.observables):
             averages = [row.observables.get(name) for row in sweep]
-            curves.append((name, [(a.mean, a.low, a.high) if a else (None, None, None) for a in averages]))
+            curves.append((name, [_estimate(a.mean, a.low, a.high) if a else (None, None, None) for a in averages]))
         yield from filter(None, (_plot(sweep, label, estimates) for label, estimates in curves))
+
+
+def _estimate(mean: float | None, low: float | None, high: float | None) -> Estimate:
+    """JSON has null for an infinite end."""
+    return mean, -math.inf if low is None else low, math.inf if high is None else high
 
 
 def _plot(rows: list[Row], y_label: str, estimates: list[Estimate]) -> Plot | None:
@@ -76,7 +87,7 @@ def _plot(rows: list[Row], y_label: str, estimates: list[Estimate]) -> Plot | No
     values = {name: list(dict.fromkeys(row.params[name] for row in rows)) for name in rows[0].swept}
     across = max(values, key=lambda name: (len(values[name]) > 1 and _numeric(values[name]), len(values[name])))
     x_of, x_ticks = _horizontal_axis(values[across])
-    y_of, y_ticks = _axis([end for _, _, *ends in shown for end in ends], BOTTOM, TOP)
+    y_of, y_ticks = _axis([end for _, _, *ends in shown for end in ends if math.isfinite(end)], BOTTOM, TOP)
     lines: dict[str, list[Point]] = {}
     for row, value, low, high in shown:
         label = ", ".join(f"{name}={row.params[name]}" for name in row.swept if name != across)
@@ -115,7 +126,7 @@ def _axis(values: list[float], start: float, end: float) -> tuple[Callable[[floa
     step = next(power * factor for factor in (1, 2, 5, 10, 20) if span / (power * factor) <= MOST_LABELS)
 
     def position(value: float) -> float:
-        return round(start + (value - low) / span * (end - start), 1)
+        return round(start + min(max((value - low) / span, 0), 1) * (end - start), 1)
 
     marks = (k * step for k in range(math.ceil(low / step), math.floor((low + span) / step) + 1))
     return position, [(position(mark), f"{mark:.11g}") for mark in marks]

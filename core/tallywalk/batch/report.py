@@ -66,7 +66,7 @@ def _details(out: Path, row: Row) -> dict[str, Any]:
         ("Basis", row.basis),
         ("Accuracy", row.epsilon and f"epsilon {row.epsilon:g}, delta {row.delta:g}"),
         *(("Note", note) for note in result.get("notes", ())),
-        *((f"Mean of {name}", _interval(a.mean, a.low, a.high)) for name, a in row.observables.items()),
+        *((f"Sampled mean of {name}", _interval(a.mean, a.low, a.high)) for name, a in row.observables.items()),
         ("Repeat", repeat_command(record)),
         ("Stored as", f"{CURRENT}/{row.file}"),
     ]

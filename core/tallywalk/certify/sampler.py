@@ -83,5 +83,5 @@ def with_observables(answer: Evidence, part: Part, query: Query, states: Array) 
     if not query.observables:
         return answer
     found = sample_averages(query.observables, states[:, : part.model.variable_count], query.delta)
-    note = f"The observables are means over {len(states):,} samples. Their intervals are Student's, not certified."
+    note = f"The observables are means over {len(states):,} samples. Their intervals are not certified."
     return replace(answer, observables=found, notes=(note,))

@@ -73,11 +73,13 @@ class Factor:
     `violations` counts how far the state is from valid. `log_weight` is always finite.
 
     With `partial`, `score` also accepts `UNSET` values, and reports a violation only if no completion is valid.
+    With `is_constraint`, `log_weight` is always 0, so that as an observable it lies between 0 and 1.
     """
 
     bind: Callable[..., tuple[Sequence[int], KernelData]]
     score: Callable[..., tuple[int, float]]
     partial: bool = False
+    is_constraint: bool = False
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,9 @@ class Curve:
                 staged = spec_at(self.spec, self.param, self.values[min(stage, len(self.values) - 1)])
                 bare = replace(staged, outline=replace(staged.outline, initial=(), sections={}))
                 found = ground(bare, self.part.clock.check).observables
-            observed[stage] = {name: partial(_evaluate, one, law.embedding) for name, one in found.items()}
+            observed[stage] = {
+                name: replace(one, read=partial(_evaluate, one, law.embedding)) for name, one in found.items()
+            }
         return observed
 
     def with_points(self, replicas: Replicas, answer: Evidence) -> Evidence:

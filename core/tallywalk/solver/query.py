@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from tallywalk.budget import Budget
 from tallywalk.chains.device import CPU, Device
+from tallywalk.compiler.grounding import Observable
 from tallywalk.compiler.spec import Spec
 from tallywalk.contract.extension import Engine
 from tallywalk.model import Proposal
@@ -14,7 +15,7 @@ from tallywalk.options import DELTA, EPSILON
 from tallywalk.result import Guarantee
 from tallywalk.solver.runner import Runner
 
-Observables = Mapping[str, Callable[[Array], Array]]  # each maps states[particle, variable] to a number for each
+Observables = Mapping[str, Observable]
 
 
 @dataclass(frozen=True, eq=False)

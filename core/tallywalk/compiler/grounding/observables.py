@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,18 +15,31 @@ from tallywalk.compiler.expressions.source import Expression, failing_at, show
 from tallywalk.compiler.expressions.symbolic import lift
 from tallywalk.compiler.expressions.tables import Table, UndefinedError, map_rows, tabulate
 from tallywalk.compiler.expressions.terms import Term, constant
-from tallywalk.compiler.expressions.work import working
+from tallywalk.compiler.expressions.work import current_work, working
 from tallywalk.compiler.grounding import forms
 from tallywalk.compiler.grounding.linear import PrecisionError, linear
 from tallywalk.compiler.grounding.plugin_factors import bind_factor
+from tallywalk.compiler.grounding.ranges import range_of
 from tallywalk.compiler.grounding.variables import Space
 from tallywalk.errors import SpecError
 from tallywalk.model import Tables
 from tallywalk.model.factors import Array
 
-Observable = Callable[[Array], Array]  # its value at each row of `states[particle, variable]`
+Read = Callable[[Array], Array]  # a number for each row of `states[particle, variable]`
 Column = Callable[[Array], list[Any]]  # from states to a plain value for each
 VALUES_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Observable:
+    """Every value lies between `least` and `most`, which are infinite where the expression shows no bound."""
+
+    read: Read
+    least: float
+    most: float
+
+    def __call__(self, states: Array) -> Array:
+        return self.read(states)
 
 
 def observed_term(expression: Expression, space: Space) -> Term:
@@ -40,6 +54,8 @@ def ground_observable(expression: Expression, space: Space) -> Observable:
     term, place = observed_term(expression, space), expression.place
     with failing_at(place):
         read = _sum_of_tables(term) or partial(_floats, _column(term, {}))
+    with working(current_work().check):  # on a budget of its own, since a range too costly to find is no error
+        least, most, _ = range_of(term)
     batch = max(1, VALUES_AT_ONCE // (len(term.variables) + 64))
 
     def observable(states: Array) -> Array:
@@ -49,7 +65,7 @@ def ground_observable(expression: Expression, space: Space) -> Observable:
                 values[start : start + batch] = read(states[start : start + batch])
         return values
 
-    return observable
+    return Observable(observable, float(least), float(most))
 
 
 def _floats(column: Column, states: Array) -> list[float]:
@@ -64,7 +80,7 @@ def _as_float(value: Any) -> float:
     return float(value)
 
 
-def _sum_of_tables(term: Term) -> Observable | None:
+def _sum_of_tables(term: Term) -> Read | None:
     """The quick way, for a sum of modest terms that are defined everywhere."""
     arrays: dict[Table, Array] = {}
     tables, offset = [], 0.0
