@@ -97,13 +97,20 @@ def finished(model, **fields):
 
 
 def test_a_path_guided_by_beliefs_needs_witnesses_that_are_not():
-    model = tallywalk.problem("independent_sets", graph=nx.random_regular_graph(4, 150, seed=1)).model
+    model = tallywalk.problem("independent_sets", graph=nx.random_regular_graph(4, 600, seed=1)).model
     race = finished(model, epsilon=1.0)
     assert len(race.witnesses) == 2
     assert all(
         pilot.candidate.exponent and pilot.variance < pilot.latest.count / 400 for pilot in race.witnesses.values()
     )
     assert not finished(model, epsilon=1.0, log_bounds=lambda: (1.0, 1.0)).witnesses.keys() >= race.witnesses.keys()
+
+
+def test_one_is_enough_where_its_bound_is_close():
+    race = finished(
+        tallywalk.problem("independent_sets", graph=nx.random_regular_graph(4, 100, seed=1)).model, epsilon=1.0
+    )
+    assert (race.needed, len(race.witnesses)) == (2, 1)
 
 
 def test_none_is_needed_where_correlations_provably_decay():

@@ -21,7 +21,7 @@ class Pilot:
         self.log_zs = np.zeros(0)  # every replica so far. Each came from a path fixed beforehand.
         self.latest, self.estimate = Summary(-math.inf, math.inf, 1), Evidence()  # by the replicas at this effort
         self.typical_log_z = -math.inf  # their mean of ln Z, leaving out the dead
-        self.refutations, self.exhausted, self._runs = 0, False, 0
+        self.particles, self.refutations, self.exhausted, self._runs = 0, 0, False, 0
 
     @property
     def settled(self) -> bool:
@@ -82,6 +82,7 @@ class Pilot:
         """Judge the candidate by these replicas. A few often look calm by chance, so their weights set a floor."""
         self.effort, self.replica_work, self.latest = effort, replicas.work, replicas.summary
         self.estimate, self.variance = replicas.evidence(self.candidate.reduction, self.name), math.inf
+        self.particles = replicas.count * replicas.path.particles
         self.log_zs = np.append(self.log_zs, log_zs := replicas.log_zs)
         if len(living := log_zs[log_zs > -math.inf]) >= max(2, len(log_zs) / 2):
             self.typical_log_z = float(living.mean())

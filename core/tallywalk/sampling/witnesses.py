@@ -4,6 +4,7 @@ Belief propagation seeks modes, so all that rests on it can lose the same one. A
 Hölder weights in two different orders. It must settle, and not fall below any other run.
 """
 
+import math
 from collections.abc import Generator
 from dataclasses import replace
 
@@ -20,6 +21,7 @@ from tallywalk.sampling.race import Race
 from tallywalk.solver.evidence import Evidence
 from tallywalk.solver.part import Part
 from tallywalk.solver.query import Query
+from tallywalk.tuning import TUNING
 
 UNCONFIRMED = "no independent method has confirmed the estimate"
 
@@ -60,7 +62,9 @@ class WitnessedRace(Race):
 
     @property
     def is_confirmed(self) -> bool:
-        return self.query.is_pinned or "anneal" in self.witnesses or len(self.witnesses) >= self.needed
+        witnesses = self.witnesses
+        is_proved = self.query.is_pinned or any(self.kind(one) and _sees_all(one) for one in self.pilots)
+        return is_proved or "anneal" in witnesses or len(witnesses) >= self.needed
 
     def run(self) -> Generator[Evidence, None, Pilot | None]:
         while (leader := (yield from super().run())) and not self.is_confirmed:
@@ -70,3 +74,9 @@ class WitnessedRace(Race):
             yield replace(self.evidence(), forecast=waiting[0].next_work, doubt=UNCONFIRMED)
             self.advance(waiting[0])
         return leader
+
+
+def _sees_all(pilot: Pilot) -> bool:
+    """Under Hölder weights with a bound U, a share s of Z has a chance of at least s Z / U at every stage."""
+    log_upper = min((bound.log_bound for bound in pilot.candidate.bounds if bound.side == "upper"), default=math.inf)
+    return pilot.is_precise and log_upper - pilot.latest.log_mean <= math.log(TUNING.negligible * pilot.particles)
