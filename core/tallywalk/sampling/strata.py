@@ -26,6 +26,7 @@ from tallywalk.solver.query import Query
 from tallywalk.solver.statistics import normalised
 from tallywalk.tuning import TUNING
 
+MOST_VALUES = 3.5e6  # in the domains of all strata together, since each keeps its own model and paths
 BOUND = "mini-buckets in each stratum"
 UNSETTLED = "a stratum of its sums' totals that could matter has no confirmed estimate"
 
@@ -90,7 +91,7 @@ def _survey(
         )
         if np.logaddexp.reduce([log_rest, *(stratum.log_doubt for stratum in strata)]) <= log_slight:
             return strata, log_upper
-        if forecast == math.inf or len(strata) * part.model.sizes.sum() > TUNING.most_entries / 20:
+        if forecast == math.inf or len(strata) * part.model.sizes.sum() > MOST_VALUES:
             raise Inconclusive(UNSETTLED)
         if worst:
             worst.advance()
