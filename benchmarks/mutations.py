@@ -82,7 +82,7 @@ MUTATIONS = {
     "sampling/witnesses.py": [
         ("a winner needs witnesses", "and not self.is_confirmed", "and False", EARNING),
         ("guided paths are no witnesses", "path.exponent or not path.tree.splits", "True", EARNING),
-        ("a stratum's witness looks ahead by its slope", "is_plain and not part.is_tied", "is_plain", EARNING),
+        ("a stratum's witness looks ahead by its slope", "is_plain and not part.blurs_sums", "is_plain", EARNING),
         ("a close bound needs no second witness", "pilot.is_precise and log_upper", "False and log_upper", EARNING),
         ("decaying correlations need no witness", "influence < 1", "False", EARNING),
     ],

@@ -117,6 +117,7 @@ def test_an_interrupted_run_says_what_it_knows(monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(rivals.Rivals, "_second_opinion", interrupt)
+    monkeypatch.setattr("tallywalk.solver.query.Query.is_pinned", False)
     result = count(HARD_CORE, reduction="pin")
     assert (result.status, result.reason) == ("inconclusive", "interrupted")
     assert abs(result.log_z - hard_core(2)[0]) <= result.log_z_high - result.log_z_low

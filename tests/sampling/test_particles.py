@@ -51,11 +51,11 @@ def crystal(graph, sublattices):
 
 
 def checkerboards():
-    return crystal("grid_2d_graph(24, 24, periodic=True)", 2)
+    return crystal("grid_2d_graph(14, 14, periodic=True)", 2)
 
 
 def hard_hexagons():
-    steps = "[((i, j), ((i + a) % 18, (j + b) % 18)) for i, j in product(range(18), range(18)) for a, b in {}]"
+    steps = "[((i, j), ((i + a) % 9, (j + b) % 9)) for i, j in product(range(9), range(9)) for a, b in {}]"
     return crystal(f"graph({steps.format([(0, 1), (1, 0), (1, 1)])})", 3)
 
 

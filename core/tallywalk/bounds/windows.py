@@ -20,7 +20,6 @@ from tallywalk.solver.part import Part
 from tallywalk.tuning import TUNING
 
 Box = tuple[Sum, ...]  # the Sums that are cut, each kept to a window
-MOST_AXES = 3  # along which slopes are tried against the tables
 SLOPES = np.outer([1, -1], 2.0 ** np.arange(-6, 10)).ravel()  # for each unit of a Sum's largest term
 
 
@@ -58,12 +57,12 @@ def is_global(factor: Sum, model: Model) -> bool:
 
 
 def sums_to_cut(part: Part) -> list[int]:
-    """Those whose weight can make phases, and the wide ones that can tell apart the phases of other factors."""
+    """Those whose weight can make phases, and the wide ones whose look-ahead is blurred."""
     model = part.model
-    if not model.sums or (part.propagation.is_exact and not model.compiled):
+    if not model.sums or (part.propagation.is_exact and not part.blurs_sums):
         return []
-    wide = {number for number, factor in enumerate(model.sums) if is_global(factor, model) and part.is_tied}
-    if len(wide) > MOST_AXES:
+    wide = {number for number, factor in enumerate(model.sums) if is_global(factor, model) and part.blurs_sums}
+    if len(wide) > TUNING.few_sums:
         wide = {number for number in wide if _width(model.sums[number]) >= TUNING.strata}
     return [number for number, factor in enumerate(model.sums) if number in wide or barrier(factor) > TUNING.barrier]
 
@@ -95,14 +94,14 @@ class Windows:
         self.log_peaks = sum(float(profile(factor)[1].max()) for factor in self.whole)  # a Target moves these out
         trees = (part.tree(order, TUNING.first_i_bound) for order in part.orders.values())
         self.tree, self.work = min(trees, key=lambda tree: tree.splits), 0.0
-        axes = np.diag(1 / self.units)[: MOST_AXES * bool(len(self.tree.buckets))]
+        axes = np.diag(1 / self.units)[: TUNING.few_sums * bool(len(self.tree.buckets))]
         self.slopes = np.vstack([np.zeros(len(numbers)), *(np.outer(SLOPES, axis) for axis in axes)])
         self.log_tilted = np.array([self._log_tilted(slopes) for slopes in self.slopes])
 
     def _stratum(self, box: Box, number: int) -> tuple[Part, float]:
         """The part within the box, and a bound on its ln Z from slopes that are fitted to the tables too."""
         log_bound, slopes = self.bound(box)
-        if len(self.tree.buckets) and len(box) <= MOST_AXES and math.isfinite(log_bound):
+        if len(self.tree.buckets) and len(box) <= TUNING.few_sums and math.isfinite(log_bound):
             from scipy.optimize import minimize
 
             profiles, steps = list(map(profile, box)), np.diag(0.3 * np.abs(slopes) + 0.01 / self.units)

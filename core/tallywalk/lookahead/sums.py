@@ -16,6 +16,7 @@ from tallywalk.jit import inlined, kernel
 from tallywalk.model.factors import Array, spans, starts_of
 from tallywalk.model.flat import all_terms, joined, owners, stored_sums
 
+JOINING_GRID = 1024  # points in a window, for the look-ahead that particles follow
 GRID_MEMORY = 8_000_000  # points in all
 HOLE = 5.0  # between grid points nothing is known to be impossible, so a hole is only this far below the rest
 

@@ -70,11 +70,13 @@ class AddVariables(Candidate):
         slopes = {number: (1 - self.sum_power) * slope for number, slope in (part.slopes or {}).items()}
         tilted = replace(beliefs, log_tilts=self.sum_power * beliefs.log_tilts + tilts_of(target, slopes))
         steps = eliminate(target, self.tree, tilted, self.exponent, part.clock)
-        if (self.exponent or not self.tree.splits) and not target.model.sums and not target.model.compiled:
-            self._log_upper_bound = steps.log_constant
         whole = self.query.reads_states or self.query.names_chain or target.model.compiled
         kept = None if whole else part.fixed_points.markers
-        return plan_joining(target, self.tree, steps, beliefs, self.sum_power, slopes, kept)
+        plan = plan_joining(target, self.tree, steps, beliefs, self.sum_power, slopes, kept)
+        bounds_sums = not (target.model.sums and self.sum_power)
+        if (self.exponent or not self.tree.splits) and bounds_sums and not target.model.compiled:
+            self._log_upper_bound = plan.log_constant
+        return plan
 
     def path(self, effort: float) -> Path:
         beliefs = self.part.fixed_points.central if self.believes else self.part.propagation.prior
@@ -104,6 +106,6 @@ class AddVariables(Candidate):
             exponents = [exponent for exponent in TUNING.holder_exponents if exponent or self.may_be_guided]
             place = exponents.index(self.exponent)
             near += [replace(self, exponent=exponent) for exponent in exponents[max(0, place - 1) : place + 2]]
-        if self.part.sums_overlap or (self.part.slopes and self.part.is_tied):
+        if self.part.sums_overlap or (self.part.slopes and self.part.blurs_sums):
             near += [replace(self, sum_power=power) for power in TUNING.sum_powers]
         return [other for other in near if other and other.tree.entries <= TUNING.most_entries]

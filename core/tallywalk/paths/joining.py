@@ -25,12 +25,10 @@ from tallywalk.chains.links import finite
 from tallywalk.chains.target import Target
 from tallywalk.lookahead.beliefs import Beliefs
 from tallywalk.lookahead.mini_buckets import Steps, dither
-from tallywalk.lookahead.sums import Terms, order_terms, tabulate
+from tallywalk.lookahead.sums import JOINING_GRID, Terms, order_terms, tabulate
 from tallywalk.model.buckets import STEP, WIDTH, BucketTree
 from tallywalk.model.factors import Array, spans, starts_of
 from tallywalk.model.flat import ranks_of
-
-SUM_GRID = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +78,7 @@ def plan_joining(
     starts = starts_of(np.bincount(buckets[:, STEP], minlength=count)).astype(np.uint32)
     tables = Links(starts, links, np.stack([row_of[variables], strides], axis=1).astype(np.uint32), steps.entries)
 
-    terms = order_terms(target, positions, SUM_GRID)
+    terms = order_terms(target, positions, JOINING_GRID)
     term_links, windows, look_ahead = _sum_look_ahead(target, terms, beliefs, sum_power, order, row_of)
     _add_slopes(terms, slopes, 1 - sum_power, look_ahead)
     look_ahead, shifts = finite(look_ahead), dither(count) / 3

@@ -1,7 +1,7 @@
 """A race whose winner must be confirmed. That nothing refutes an estimate is no evidence that it missed nothing.
 
 Belief propagation seeks modes, so all that rests on it can lose the same one. A witness owes it nothing: annealing, or
-Hölder weights in two different orders. It must settle, and not fall below any other run.
+Hölder weights in some order. It must settle, and not fall below any other run.
 """
 
 import math
@@ -27,6 +27,8 @@ UNCONFIRMED = "no independent method has confirmed the estimate"
 
 
 class WitnessedRace(Race):
+    """It `needs` so many kinds of witness, or else one whose own bound shows that it sees everything."""
+
     def __init__(self, part: Part, query: Query) -> None:
         first, others = candidates(part, query)
         self.query, weighted, model = query, first[0], part.model
@@ -35,24 +37,32 @@ class WitnessedRace(Race):
         uncut = [factor for number, factor in enumerate(model.sums) if number not in (part.slopes or ())]
         in_pairs = np.bincount(joined(factor.terms.variables for factor in uncut)).max(initial=0) <= 2
         is_plain = in_pairs or any(is_global(factor, model) for factor in uncut)
-        self.trusts_sums = not model.sums or (is_plain and not part.is_tied)
-        # With exact look-ahead on tables, a proposal that beliefs cannot have bent has nothing to miss.
-        is_exact = not model.sums or part.propagation.is_exact or (bool(part.slopes) and is_plain)
-        self.needed = (0 if self.trusts_sums else 1) if is_exact and not (weighted.tree.splits or model.compiled) else 2
-        if self.needed and (influence := influence_bound(model)) is not None and influence < 1:
-            self.needed = 0  # correlations provably decay, so there is one phase
+        self.trusts_sums = not model.sums or (is_plain and not part.blurs_sums)
+        self.needs = self._needs(part, bool(weighted.tree.splits or model.compiled), bool(uncut))
+        # Annealing leaves one-variable weights as they are, so it never visits what they make rare.
+        self.trusts_annealing = not part.is_stratum and bool(np.isin(part.target.unary, (0, -np.inf)).all())
         plain = replace(weighted, believes=self.trusts_sums, sum_power=float(self.trusts_sums or not part.slopes))
         if part.slopes and not self.trusts_sums:
             first = [plain, *first]
-        witnesses = (replace(plain, order_name=name) for name in plain.orders)
-        known = {candidate.name for candidate in first}
-        super().__init__(query, first, [*others, *(one for one in witnesses if one.name not in known)])
+        known, orders = (
+            {candidate.name for candidate in first},
+            (replace(plain, order_name=name) for name in plain.orders),
+        )
+        super().__init__(query, first, [*others, *(one for one in orders if one.name not in known)])
+
+    def _needs(self, part: Part, is_split: bool, has_uncut_sums: bool) -> float:
+        if is_split:  # under Dobrushin's condition correlations decay, so there is one phase
+            influence = influence_bound(part.model)
+            return 0 if influence is not None and influence < 1 else 2
+        if self.trusts_sums:
+            return 0 if not part.model.sums or part.slopes or part.propagation.is_exact else 2
+        return 2 if has_uncut_sums else math.inf  # by slopes alone every order has the same law, so two add nothing
 
     def kind(self, pilot: Pilot) -> str | None:
         """Witnesses of one kind could fail together. None for a path that is no witness."""
         path = pilot.candidate
         if not isinstance(path, AddVariables):
-            return "anneal" if isinstance(path, Anneal) else None
+            return "anneal" if isinstance(path, Anneal) and self.needs < math.inf else None
         on_tables, on_sums = path.exponent or not path.tree.splits, not (path.believes and path.sum_power)
         return path.order_name if on_tables and (on_sums or self.trusts_sums) else None
 
@@ -64,16 +74,19 @@ class WitnessedRace(Race):
     def is_confirmed(self) -> bool:
         witnesses = self.witnesses
         is_proved = self.query.is_pinned or any(self.kind(one) and _sees_all(one) for one in self.pilots)
-        return is_proved or "anneal" in witnesses or len(witnesses) >= self.needed
+        return is_proved or len(witnesses) >= self.needs or (self.trusts_annealing and "anneal" in witnesses)
 
     def run(self) -> Generator[Evidence, None, Pilot | None]:
         while (leader := (yield from super().run())) and not self.is_confirmed:
-            spent = (None, *self.witnesses)
-            if not (waiting := self.options(lambda pilot: self.kind(pilot) not in spent)):  # noqa: B023
+            if not (waiting := self.options(self._could_confirm)):
                 return None
             yield replace(self.evidence(), forecast=waiting[0].next_work, doubt=UNCONFIRMED)
             self.advance(waiting[0])
         return leader
+
+    def _could_confirm(self, pilot: Pilot) -> bool:
+        kind = self.kind(pilot)
+        return kind is not None and (self.needs == math.inf or kind not in self.witnesses)
 
 
 def _sees_all(pilot: Pilot) -> bool:

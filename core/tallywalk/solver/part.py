@@ -10,10 +10,12 @@ from zlib import crc32
 import numpy as np
 
 from tallywalk.budget import Budget, Outcome
+from tallywalk.chains.kernels.join import SHIFT
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.lookahead.beliefs import Propagation
 from tallywalk.lookahead.modes import FixedPoints, find_fixed_points
+from tallywalk.lookahead.sums import JOINING_GRID, order_terms
 from tallywalk.model import Model
 from tallywalk.model.buckets import BucketTree, bucket_tree
 from tallywalk.model.components import components, contents
@@ -21,6 +23,7 @@ from tallywalk.model.factors import Array
 from tallywalk.model.ordering import joining_orders
 from tallywalk.model.restriction import EMPTY, restrict
 from tallywalk.model.simplify import lift_terms, possible_literals, prune
+from tallywalk.tuning import TUNING
 
 SMALL_PART = 256  # states; such parts are counted together, which saves handling each
 
@@ -81,10 +84,13 @@ class Part:
         model = prune(lift_terms(self.model))
         return self.target if model is self.model else Target(model)
 
-    @property
-    def is_tied(self) -> bool:
-        """Whether anything but Sums of terms on single variables ties its variables together."""
-        return bool(self.model.compiled or (self.lifted.model.tables.arities > 1).any())
+    @cached_property
+    def blurs_sums(self) -> bool:
+        """Whether look-ahead on a Sum misses more than other Sums: other factors, or its own fine steps."""
+        if self.model.compiled or (self.lifted.model.tables.arities > 1).any():
+            return True
+        windows = order_terms(self.lifted, np.zeros(self.lifted.model.variable_count), JOINING_GRID).windows
+        return len(self.model.sums) <= TUNING.few_sums and bool(windows[:, SHIFT].any())
 
     @property
     def sums_overlap(self) -> bool:
