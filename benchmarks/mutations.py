@@ -46,7 +46,6 @@ MUTATIONS = {
         ("unaccounted work is charged", "forecast * (not run.ended)", "0", TURNS),
         ("parts share the accuracy", "task.size / self._sampled_size", "1.0", TURNS),
     ],
-    "solver/part.py": [("like parts are counted once", "if len(pieces) > 2", "if False", TURNS)],
     "solver/answer.py": [
         ("an estimate keeps to its bounds", "min(max(estimate.log_z or 0.0, low), high)", "estimate.log_z", TURNS),
         ("certified errors add", "if in_squares else", "if True else", TURNS),
@@ -80,11 +79,16 @@ MUTATIONS = {
         ("a named method has a second opinion", "() if self.race or", "() if True or", PARTICLES),
     ],
     "sampling/witnesses.py": [
+        ("annealing alone needs even weights", "self.trusts_annealing and", "", EARNING),
         ("a winner needs witnesses", "and not self.is_confirmed", "and False", EARNING),
         ("guided paths are no witnesses", "path.exponent or not path.tree.splits", "True", EARNING),
         ("a stratum's witness looks ahead by its slope", "is_plain and not part.blurs_sums", "is_plain", EARNING),
         ("a close bound needs no second witness", "pilot.is_precise and log_upper", "False and log_upper", EARNING),
         ("decaying correlations need no witness", "influence < 1", "False", EARNING),
+    ],
+    "solver/part.py": [
+        ("like parts are counted once", "if len(pieces) > 2", "if False", TURNS),
+        ("a coarse sum is blurred", "and bool(windows[:, SHIFT].any())", "and False", EARNING),
     ],
     "sampling/strata.py": [
         ("sums that make phases are cut", "if not (numbers :=", "if True or not (numbers :=", EARNING),

@@ -35,7 +35,7 @@ class Tuning:
     barrier: float = 4.0  # in ln Z; particles cross a dip this deep in a Sum's weight, so no phase hides behind it
     strata: int = 8  # at least, where a wide Sum meets other factors; a phase seldom shares so narrow a window
     few_sums: int = 3  # so many can be tilted together; each one more loosens the bound about tenfold
-    rival_work: float = 3e8  # the least for a second opinion where one is needed: a few replicas of a small model
+    rival_work: float = 3e8  # the least that a rival has to prove its case: a few dozen replicas of a small model
     quiet_starts: int = 16  # in a row that find no new fixed point; a tenth of the starts is then seldom missed
     mode_margin: float = 12.0  # in ln Z; Bethe's estimate of a mode can be about this far out
     most_modes: int = 64  # a mixture prepares a look-ahead for each

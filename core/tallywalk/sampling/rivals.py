@@ -47,7 +47,7 @@ class Rivals:
         rivals = [pilot for pilot in pilots if pilot.is_precise or pilot in highest]
         alpha, bounds = TUNING.false_alarm / max(1, len(pilots)), [b for one in pilots for b in one.candidate.bounds]
         for rival in rivals:
-            limit = rival.work + 2 * max(work, TUNING.rival_work)
+            limit = rival.work + 2 * max(work * rival.settled, TUNING.rival_work)  # a wild one is often high by luck
             while True:  # while it seems to disagree, it runs on until it proves that or falls back
                 least, most = _range(rival, alpha, forward, self.part.rounding)
                 mean, doubt = rival.latest.log_mean, min(rival.latest.error, 0.5)
