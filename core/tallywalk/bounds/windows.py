@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallywalk.chains.links import peak_of
 from tallywalk.lookahead.mini_buckets import ENTRY_WORK, eliminate
 from tallywalk.model import Model, Sum
 from tallywalk.model.factors import Array, starts_of
@@ -91,7 +92,7 @@ class Windows:
         values, rows, literals = map(np.concatenate, zip(*entries))
         self.increments = csr_array((values.astype(float), (rows, literals)), (len(numbers), self.starts[-1]))
         self.units = np.maximum(abs(self.increments).max(axis=1).toarray().ravel(), 1)
-        self.log_peaks = sum(float(profile(factor)[1].max()) for factor in self.whole)  # a Target moves these out
+        self.log_peaks = sum(peak_of(profile(factor)[1]) for factor in self.whole)  # a Target moves these out
         trees = (part.tree(order, TUNING.first_i_bound) for order in part.orders.values())
         self.tree, self.work = min(trees, key=lambda tree: tree.splits), 0.0
         axes = np.diag(1 / self.units)[: TUNING.few_sums * bool(len(self.tree.buckets))]

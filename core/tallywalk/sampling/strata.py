@@ -7,12 +7,14 @@ has a witnessed race of its own, and the path that answers deals its particles a
 import math
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from tallywalk.bounds.first_ways import failures, first_ways
 from tallywalk.bounds.windows import Layer, Windows, sums_to_cut
 from tallywalk.errors import Inconclusive
+from tallywalk.exact.search import search_within
 from tallywalk.paths.candidate import Candidate
 from tallywalk.paths.mixture import branching
 from tallywalk.paths.path import Path
@@ -46,13 +48,12 @@ class Stratum:
     """`log_doubt` is the most that it might weigh, until it has a winner."""
 
     def __init__(self, part: Part, log_bound: float, query: Query) -> None:
-        self.race, self.log_bound = WitnessedRace(part, query), log_bound
+        self.race, self.log_bound, self._may_be_empty = WitnessedRace(part, query), log_bound, True
+        self._search = partial(search_within, part.model, part.generator("search"))
         self.winner: Pilot | None = None
         self._turns = self.race.run()
         self.forecast = next(self._turns).forecast
         self.advance()
-        if self.race.pilots[0].candidate.path(1).log_base == -math.inf:  # look-ahead proves it empty
-            self.log_bound = self.log_doubt = -math.inf
 
     def advance(self) -> None:
         try:
@@ -61,6 +62,10 @@ class Stratum:
             self.winner, self.forecast = end.value, math.inf
         best = self.winner or self.race.best
         self.log_z = best.latest.log_mean if best else -math.inf
+        if not best and self._may_be_empty:  # dead particles prove nothing, but a complete search does
+            work = TUNING.head_start + sum(pilot.work for pilot in self.race.pilots)
+            if search := self.race.query.budget.attempt(work, self._search):
+                self._may_be_empty, self.log_bound = False, -math.inf if search.state is None else self.log_bound
         # A run's ln Z is typically low by half its variance, which is itself measured low.
         shortfall = min((pilot.variance for pilot in self.race.tried), default=math.inf) + TUNING.mode_margin / 2
         log_most = min(self.log_bound, self.log_z + shortfall if best else math.inf)

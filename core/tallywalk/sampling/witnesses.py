@@ -85,8 +85,9 @@ class WitnessedRace(Race):
         return leader
 
     def _could_confirm(self, pilot: Pilot) -> bool:
-        kind = self.kind(pilot)
-        return kind is not None and (self.needs == math.inf or kind not in self.witnesses)
+        if self.needs == math.inf:  # only the slopes alone give a bound
+            return isinstance(pilot.candidate, AddVariables) and not pilot.candidate.sum_power
+        return self.kind(pilot) not in (None, *self.witnesses)
 
 
 def _sees_all(pilot: Pilot) -> bool:
