@@ -84,6 +84,7 @@ MUTATIONS = {
         ("guided paths are no witnesses", "path.exponent or not path.tree.splits", "True", EARNING),
         ("a stratum's witness looks ahead by its slope", "is_plain and not part.blurs_sums", "is_plain", EARNING),
         ("a close bound needs no second witness", "pilot.is_precise and log_upper", "False and log_upper", EARNING),
+        ("sums that share a total need a close bound", "if _share_a_total(uncut)", "if False", EARNING),
         ("decaying correlations need no witness", "influence < 1", "False", EARNING),
     ],
     "solver/part.py": [

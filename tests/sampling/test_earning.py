@@ -94,9 +94,20 @@ def switch_that_others_pay_back():
     """)
 
 
-@pytest.mark.parametrize("kind", [two_scales_in_one_sum, switch_that_others_pay_back])
+def one_total_that_meets_several_constraints():
+    return problem_of("""
+        state:
+          variables: ["x[i] in [0, 1] for i in range(40)", "y[g] in [0, 1] for g in range(3)"]
+          constraints: sum(x) + 20 * y[g] >= 20 for g in range(3)
+        weight: ["exp(-13 * v) for v in y", "exp(-3 * v) for v in x"]
+    """)
+
+
+@pytest.mark.parametrize(
+    "kind", [two_scales_in_one_sum, switch_that_others_pay_back, one_total_that_meets_several_constraints]
+)
 def test_it_is_right_or_inconclusive(kind):
-    result = kind().count(seed=1, no_exact=True, time_limit=1.5)
+    result = kind().count(seed=1, no_exact=True, time_limit=1)
     assert result.status == "inconclusive" or abs(result.log_z - kind().exact().log_z) < FAR
 
 

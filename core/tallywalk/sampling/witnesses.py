@@ -5,6 +5,7 @@ Hölder weights in some order. It must settle, and not fall below any other run.
 """
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Generator
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from tallywalk.bounds.dobrushin import influence_bound
 from tallywalk.bounds.windows import is_global
+from tallywalk.model import Sum
 from tallywalk.model.flat import joined
 from tallywalk.paths.add_variables import AddVariables
 from tallywalk.paths.anneal import Anneal
@@ -38,7 +40,7 @@ class WitnessedRace(Race):
         in_pairs = np.bincount(joined(factor.terms.variables for factor in uncut)).max(initial=0) <= 2
         is_plain = in_pairs or any(is_global(factor, model) for factor in uncut)
         self.trusts_sums = not model.sums or (is_plain and not part.blurs_sums)
-        self.needs = self._needs(part, bool(weighted.tree.splits or model.compiled), bool(uncut))
+        self.needs = self._needs(part, bool(weighted.tree.splits or model.compiled), uncut)
         # Annealing leaves one-variable weights as they are, so it never visits what they make rare.
         self.trusts_annealing = not part.is_stratum and bool(np.isin(part.target.unary, (0, -np.inf)).all())
         plain = replace(weighted, believes=self.trusts_sums, sum_power=float(self.trusts_sums or not part.slopes))
@@ -50,13 +52,15 @@ class WitnessedRace(Race):
         )
         super().__init__(query, first, [*others, *(one for one in orders if one.name not in known)])
 
-    def _needs(self, part: Part, is_split: bool, has_uncut_sums: bool) -> float:
+    def _needs(self, part: Part, is_split: bool, uncut: list[Sum]) -> float:
+        if _share_a_total(uncut):
+            return math.inf
         if is_split:  # under Dobrushin's condition correlations decay, so there is one phase
             influence = influence_bound(part.model)
             return 0 if influence is not None and influence < 1 else 2
         if self.trusts_sums:
             return 0 if not part.model.sums or part.slopes or part.propagation.is_exact else 2
-        return 2 if has_uncut_sums else math.inf  # by slopes alone every order has the same law, so two add nothing
+        return 2 if uncut else math.inf  # by slopes alone every order has the same law, so two add nothing
 
     def kind(self, pilot: Pilot) -> str | None:
         """Witnesses of one kind could fail together. None for a path that is no witness."""
@@ -88,6 +92,16 @@ class WitnessedRace(Race):
         if self.needs == math.inf:  # only the slopes alone give a bound
             return isinstance(pilot.candidate, AddVariables) and not pilot.candidate.sum_power
         return self.kind(pilot) not in (None, *self.witnesses)
+
+
+def _share_a_total(sums: list[Sum]) -> bool:
+    """Whether several count the same block of terms. Each then looks ahead as if it had to pay for that total alone."""
+    holders = defaultdict(list)
+    for number, factor in enumerate(sums):
+        for scope, array in factor.terms:
+            holders[scope, array.tobytes()].append(number)
+    blocks = Counter(tuple(numbers) for numbers in holders.values() if len(numbers) > 1)
+    return max(blocks.values(), default=0) >= TUNING.strata
 
 
 def _sees_all(pilot: Pilot) -> bool:
