@@ -69,8 +69,7 @@ def test_counts_agree_with_exact_answers(tmp_path):
         assert (result.status, result.guarantee, result.reduction) == ("ok", "empirical", options["reduction"]), name
         assert result.chain == options.get("chain"), name
         assert result.log_z_low <= math.log(z_of(grounded(text).model)) <= result.log_z_high, name
-        rival = "anneal" if options["reduction"] == "add_variables" else "add_variables"
-        assert name == "tables" or any(check.name.startswith(rival) for check in result.checks), name
+        assert any(check.side == "lower" for check in result.checks), name  # a rival on the CPU, or a close bound
     assert results["tables"].log_bounds == pytest.approx((results["tables"].log_z,) * 2, abs=1e-3)
     # With full look-ahead every weight is Z, so it takes an average to show that the states have the right law.
     model, first = grounded(TABLES).model, results["tables"].observables["first"]

@@ -84,7 +84,7 @@ def test_known_counts(name, model, count):
 
 @pytest.mark.parametrize("low", [0, 1490])
 def test_look_ahead_on_a_coarse_grid_loses_no_solution(monkeypatch, low):
-    monkeypatch.setattr(joining, "SUM_GRID", 8)
+    monkeypatch.setattr(joining, "JOINING_GRID", 8)
     model = classic_models.knapsack([37 * k * k % 501 + 1 for k in range(1, 15)], low, 1500)
     assert_mean_is(joining_by(part_of(model), "declared"), brute_force_log_z(model), effort=8)
 
