@@ -70,6 +70,7 @@ MUTATIONS = {
     ],
     "sampling/particles.py": [
         ("Bethe's estimate comes first", "log_z if log_z > -math.inf else None", "None", TURNS),
+        ("a lucky winner gives way", "TUNING.growth * min(others", "math.inf * min(others", RACE),
         ("a main run forgets its start", "isinstance(candidate, Descents) and", "False and", "tests/paths/test_pin.py"),
     ],
     "sampling/rivals.py": [

@@ -182,6 +182,17 @@ def test_a_main_run_carried_by_a_few_replicas_gives_no_answer():
     assert low <= 0 <= high and candidate.query.budget.spent < 1e10
 
 
+def test_a_winner_that_was_calm_by_luck_gives_way():
+    class Lucky(Scripted):
+        def main_path(self, effort):
+            return Scripted.path(replace(self, draw=Draw(0.0, 0.3 * effort)), effort)
+
+    lucky, steady = Lucky(**vars(scripted("lucky", variance=0.001))), scripted("steady", variance=0.01)
+    race = Race(lucky.query, [lucky, steady], [])
+    turns = estimate_by(race, Rivals(lucky.part, lucky.query, race), lambda replicas, answer: answer)
+    assert "steady" in next(evidence for evidence in turns if evidence.guarantee).basis
+
+
 def challenged(rival, forward, interval=(-0.05, 0.05)):
     race = Race(rival.query, [rival], [])
     race.pilots[0].advance()

@@ -78,6 +78,10 @@ def _main_run(race: Race, pilot: Pilot) -> Generator[Evidence, None, Replicas | 
         if (excess := float(replicas.half_widths(candidate.query.delta)[-1]) / allowed) <= 1:
             return replicas
         needed = 2 ** math.ceil(math.log2(replicas.count * excess**2))
+        others = [race.cost(other) for other in race.ranking() if other.settled and other is not pilot]
+        if (needed - replicas.count) * replicas.work > TUNING.growth * min(others, default=math.inf):
+            pilot.adopt(effort, replicas)  # its pilot was calm by luck
+            return None
 
 
 def _effort(race: Race, pilot: Pilot) -> float:
