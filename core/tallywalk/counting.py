@@ -95,6 +95,7 @@ def open_query(spec: Spec, grounded: Grounded, options: CountOptions, clock: Clo
             epsilon=options.epsilon or spec.epsilon or EPSILON,
             delta=options.delta or spec.delta or DELTA,
             guarantee="certified" if options.certify else "empirical",
+            no_exact=options.no_exact,
             observables=grounded.observables,
             curve=options.curve,
             spec=spec,

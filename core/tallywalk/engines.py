@@ -6,7 +6,7 @@ from functools import partial
 
 from tallywalk.bounds import mean_field, mini_buckets
 from tallywalk.budget import TooCostly
-from tallywalk.certify import bounded_weights, gamma_scheme, independent, sampling, sandwich
+from tallywalk.certify import bounded_weights, checked_draws, gamma_scheme, independent, sampling, sandwich
 from tallywalk.clock import Stopped
 from tallywalk.contract.extension import Engine
 from tallywalk.contract.registry import registry
@@ -30,6 +30,8 @@ ENGINES = {
     "the sandwich": sandwich.engine,
     "perfect sampling": sampling.engine,
     "bounded weights": bounded_weights.engine,
+    "checked draws": checked_draws.engine,
+    "certified checked draws": replace(checked_draws.engine, guarantee="certified"),
 }
 
 
@@ -47,7 +49,7 @@ def _vetted(name: str, engine: Engine, part: Part, query: Query) -> Iterator[Evi
         for evidence in engine.start(part, query):
             if not isinstance(evidence, Evidence):
                 raise TypeError(f"it yielded {type(evidence).__name__}, not tallywalk.Evidence")
-            if evidence.guarantee not in (None, engine.guarantee):
+            if evidence.guarantee not in (None, engine.guarantee, engine.guarantee == "exact" and "certified"):
                 raise ValueError(f"it gave an answer as {evidence.guarantee}, but its guarantee is {engine.guarantee}")
             needed = ["log_z"] * (not query.samples) + ["states"] * bool(query.samples)
             needed += ["interval"] * (evidence.guarantee != "exact" and not query.samples)

@@ -86,11 +86,16 @@ class Result:
         return self.log_z_low, self.log_z_high
 
     @property
+    def is_point(self) -> bool:
+        """Whether Z was computed, and not estimated."""
+        return self.guarantee == "exact" or (bool(self.guarantee) and self.log_z_low == self.log_z_high is not None)
+
+    @property
     def z(self) -> str | None:
         """Z as decimal text, which cannot overflow."""
         if self.digits is not None or self.log_z is None:
             return self.digits
-        return decimal_text(self.log_z, 10 if self.guarantee == "exact" else 4)
+        return decimal_text(self.log_z, 10 if self.is_point else 4)
 
     def __str__(self) -> str:
         from tallywalk.wording import describe

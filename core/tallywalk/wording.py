@@ -13,6 +13,7 @@ CLAIMS = {
     "certified": "A theorem puts Z in this interval with probability at least {level}.",
     "empirical": "The interval comes from the spread of independent runs. It is evidence, not a proof.",
 }
+COMPUTED = "Z itself was computed, by a method that is right with probability at least {level}."
 SAMPLED = "Observables are sampled estimates, whatever the guarantee on Z. Their intervals allow for values never seen."
 
 
@@ -48,9 +49,10 @@ def duration(work: float) -> str:
 
 
 def _answer(result: Result, level: str) -> list[str]:
-    lines = _exact(result) if result.guarantee == "exact" else _estimate(result, "Z is about", level)
+    lines = _exact(result) if result.is_point else _estimate(result, "Z is about", level)
     if result.guarantee:
-        lines.append(f"Guarantee: {result.guarantee}. {CLAIMS[result.guarantee].format(level=level)}")
+        claim = COMPUTED if result.is_point and result.guarantee != "exact" else CLAIMS[result.guarantee]
+        lines.append(f"Guarantee: {result.guarantee}. {claim.format(level=level)}")
     return lines + _method(result)
 
 

@@ -12,7 +12,7 @@ import tallywalk
 CORE = Path(tallywalk.__file__).parent
 LAYERS = [  # each may import only those before it
     *("version", "errors", "limits", "tuning", "clock", "budget", "options", "result", "wording", "jit"),
-    *("contract", "model", "compiler", "chains", "lookahead", "solver"),
+    *("contract", "model", "presolve", "compiler", "chains", "lookahead", "solver"),
     *("exact", "bounds", "paths", "sampling", "certify", "engines"),
     *("counting", "analysis", "api", "testing", "batch", "cli", "__main__", "__init__"),
 ]

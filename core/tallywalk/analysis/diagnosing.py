@@ -3,7 +3,7 @@
 from tallywalk.analysis.diagnosis import Diagnosis
 from tallywalk.analysis.listed_diagnosis import diagnose_listed
 from tallywalk.analysis.sampled_diagnosis import diagnose_sampled
-from tallywalk.analysis.starting import NO_STATE, first_state
+from tallywalk.analysis.starting import NO_STATE, first_state, require_no_hidden
 from tallywalk.analysis.transitions import NoLaw
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.moves import declared
@@ -19,6 +19,7 @@ def diagnose(whole: Part, query: Query, start: str | None, tv: float) -> Diagnos
     require_fraction("tv", 0 if tv is None else tv)
     if not isinstance(start, str | None):
         raise SpecError("the start is text", hint="Give a line of `sample`, or an expression as in `state.initial`.")
+    require_no_hidden(whole.model)
     assert query.spec
     given = None if start is None else parse_state(query.spec, start)
     chain = Chain(whole.target, declared(whole.model, query.proposal))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tallywalk import limits
-from tallywalk.analysis.starting import draw, first_lanes, first_state, moves_in_step
+from tallywalk.analysis.starting import draw, first_lanes, first_state, moves_in_step, require_no_hidden
 from tallywalk.analysis.states import Samples
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.moves import declared
@@ -37,6 +37,7 @@ def sample(whole: Part, query: Query, n: int, certify: bool, tv: float | None, t
 
 
 def _trajectory(whole: Part, query: Query, n: int) -> tuple[Array, str]:
+    require_no_hidden(whole.model)
     chain = Chain(whole.target, declared(whole.model, query.proposal))
     population = population_at(chain.target, first_state(whole, query), 1, whole.generator("trajectory"), whole.clock)
     states = np.zeros((n, whole.model.variable_count), np.uint16)

@@ -8,7 +8,7 @@ import numpy as np
 from tallywalk.budget import Budget
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.population import Population
-from tallywalk.errors import Inconclusive
+from tallywalk.errors import Inconclusive, SpecError
 from tallywalk.exact import find_state
 from tallywalk.model import Model, Proposal
 from tallywalk.model.factors import Array
@@ -23,6 +23,12 @@ ORDERED, TYPICAL = 3, 6  # of the starts that lie far apart
 FEW_TYPICAL, MOST_TYPICAL = 64, 1024  # samples to compare runs with; fewer could show little
 TYPICAL_VALUES = 2**22
 SEARCH_WORK = 5e7
+
+
+def require_no_hidden(model: Model) -> None:
+    if len(model.hidden):
+        hint = "Leave out `count_over` to study the chain on all the variables."
+        raise SpecError("a chain moves hidden variables too, so its law is not the projected one", hint=hint)
 
 
 def first_state(whole: Part, query: Query) -> Array:

@@ -8,20 +8,10 @@ import numpy as np
 
 from tallywalk.bounds.windows import Layer
 from tallywalk.lookahead.mini_buckets import ENTRY_WORK, eliminate
-from tallywalk.model import Sum, Tables
+from tallywalk.model import Tables
 from tallywalk.model.factors import Array
 from tallywalk.solver.part import Part
 from tallywalk.tuning import TUNING
-
-
-def failures(factor: Sum) -> list[Array] | None:
-    """If it rules out just the total at which every term is least, or every one greatest: where each term is so."""
-    arrays = [array for _, array in factor.terms]
-    least, most = sum(int(array.min()) for array in arrays), sum(int(array.max()) for array in arrays)
-    window = max(factor.low, least), min(factor.high, most)
-    if factor.log_weights is not None or window not in ((least + 1, most), (least, most - 1)):
-        return None
-    return [array == (array.min() if window[0] > least else array.max()) for array in arrays]
 
 
 def first_ways(part: Part, number: int, failing: list[Array]) -> Iterator[Layer]:

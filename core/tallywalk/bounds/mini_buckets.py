@@ -25,4 +25,4 @@ def start(part: Part, query: Query) -> Turns:
         i_bound *= 8
 
 
-engine = Engine(start)
+engine = Engine(start, projects=True)  # hiding variables can only lower Z

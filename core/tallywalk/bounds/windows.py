@@ -15,8 +15,9 @@ import numpy as np
 
 from tallywalk.chains.links import peak_of
 from tallywalk.lookahead.mini_buckets import ENTRY_WORK, eliminate
-from tallywalk.model import Model, Sum
+from tallywalk.model import Sum
 from tallywalk.model.factors import Array, starts_of
+from tallywalk.model.patterns import is_global
 from tallywalk.solver.part import Part
 from tallywalk.tuning import TUNING
 
@@ -51,10 +52,6 @@ def barrier(factor: Sum) -> float:
     steps = np.diff(totals)
     slopes = isotonic_regression(np.diff(log_weights) / steps, weights=steps, increasing=False).x
     return float((log_weights[0] + np.cumsum(slopes * steps) - log_weights[1:]).max())
-
-
-def is_global(factor: Sum, model: Model) -> bool:
-    return 4 * len(np.unique(factor.terms.variables)) > model.variable_count
 
 
 def sums_to_cut(part: Part) -> list[int]:

@@ -57,7 +57,9 @@ class Trials:
         """Sums only rule out values, and give their weights at their last terms."""
         query.budget.record(1e6 + ENTRY_WORK * tree.entries)
         steps, whole = eliminate(part.lifted, tree, None, 1.0, part.clock), query.reads_states
-        plan = plan_joining(part.lifted, tree, steps, None, 0.0, {}, None if whole else tree.order[:0])
+        plan = plan_joining(
+            part.lifted, tree, steps, None, np.zeros(len(part.model.sums)), {}, None if whole else tree.order[:0]
+        )
         shape = Shape.of(part.lifted.model)._replace(rows=int(plan.joining.rows.max()) + 1)
         log_bound = steps.log_constant + part.rounding if plan.log_constant > -math.inf else -math.inf
         return Trials(plan, shape, log_bound, whole * part.model.variable_count)

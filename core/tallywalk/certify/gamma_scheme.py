@@ -39,16 +39,20 @@ def start(part: Part, query: Query) -> Turns:
         part.clock.report("certifying", successes / needed)
         if successes == needed:
             break
-    log_chance = math.log((needed - 1) / part.generator("certify", "gamma").gamma(trials))
-    answer = Evidence(
+    answer = gamma_estimate(part, query, tilt.log_c, needed, trials, sampler.basis)
+    yield with_observables(replace(answer, estimator="tilting"), part, query, np.concatenate(accepted))
+
+
+def gamma_estimate(part: Part, query: Query, log_c: float, successes: int, trials: int, method: str) -> Evidence:
+    """Z is exp(log_c) times the chance of a success, and the last trial was one."""
+    log_chance = math.log((successes - 1) / part.generator("certify", "gamma").gamma(trials))
+    return Evidence(
         "certified",
-        log_z := tilt.log_c + log_chance,
+        log_z := log_c + log_chance,
         (log_z - math.log1p(query.epsilon), log_z - math.log1p(-query.epsilon)),
-        basis=f"the Gamma Bernoulli scheme (Huber) on {needed:,} successes in {trials:,} trials of {sampler.basis}",
-        stages=(Stage("independent tilted variables", tilt.log_c), Stage("the chance of acceptance", log_chance)),
-        estimator="tilting",
+        basis=f"the Gamma Bernoulli scheme (Huber) on {successes:,} successes in {trials:,} trials of {method}",
+        stages=(Stage("independent tilted variables", log_c), Stage("the chance of acceptance", log_chance)),
     )
-    yield with_observables(answer, part, query, np.concatenate(accepted))
 
 
 engine = Engine(start, "certified", ("z", "observables"))

@@ -126,12 +126,15 @@ class Engine:
 
     `guarantee` is that of its answers, or None if it gives only bounds. It sees only the questions that it `answers`:
     "z", "samples", "observables" or "curve". When the user names a method, only engines of that `estimator` answer.
+    It sees a model with hidden variables only if it `projects`. An exact method that could fail by chance, as one that
+    trusts hashes can, labels its answers "certified".
     """
 
     start: Callable[["Part", "Query"], Iterator["Evidence"]]
     guarantee: "Guarantee | None" = None
     answers: tuple[str, ...] = ("z",)
     estimator: str | None = None
+    projects: bool = False
 
     @property
     def checks(self) -> bool:

@@ -12,37 +12,16 @@ import numpy as np
 
 from tallywalk.budget import MEMORY, Budget
 from tallywalk.jit import kernel
-from tallywalk.model import Model
 from tallywalk.model.factors import Array
-from tallywalk.model.flat import joined
+from tallywalk.model.whole import whole_weights
 from tallywalk.solver.evidence import Evidence
 
-# Up to here the logarithms of neighbouring integers lie 10^4 rounding errors apart, so a whole weight is plain to see.
-LARGEST_WHOLE_WEIGHT = 2**32
 RADIX = 2.0**256
 LOG_RADIX = math.log(RADIX)
 MODULUS_BITS = 50
 REAL_WORK, RESIDUE_WORK, CALL_WORK = 3.0, 1.5, 8e3  # of one product, one product in one lane, and one call
 PRODUCTS_A_CALL = 2**23
 NO_OFFSETS = np.zeros((1, 3), np.int64)
-
-
-def is_whole(model: Model) -> bool:
-    """Whether every weight of its tables and Sums is a whole number."""
-    weights = [factor.log_weights for factor in model.sums if factor.log_weights is not None]
-    return are_whole(joined([*model.tables.arrays, *weights], np.float64))
-
-
-def are_whole(log_weights: Array) -> bool:
-    """Whether each is the logarithm of a whole number, to within rounding."""
-    positive = log_weights[log_weights > -np.inf]
-    if ((positive < 0) | (positive > math.log(LARGEST_WHOLE_WEIGHT))).any():
-        return False
-    return bool((np.abs(np.log(whole_weights(positive)) - positive) <= 4 * np.spacing(positive)).all())
-
-
-def whole_weights(log_weights: Array) -> Array:
-    return np.rint(np.exp(log_weights)).astype(np.int64)
 
 
 class Arithmetic:

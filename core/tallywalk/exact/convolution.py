@@ -8,11 +8,12 @@ import numpy as np
 
 from tallywalk.budget import MEMORY
 from tallywalk.contract.extension import Engine
-from tallywalk.exact.arithmetic import CALL_WORK, REAL_WORK, Arithmetic, evaluate, is_whole
+from tallywalk.exact.arithmetic import CALL_WORK, REAL_WORK, Arithmetic, evaluate
 from tallywalk.exact.layers import Layer, layers_of
 from tallywalk.exact.normal_form import normal_form
 from tallywalk.model import Model, Tables
 from tallywalk.model.factors import Array
+from tallywalk.model.whole import is_whole
 from tallywalk.solver.evidence import Evidence, Turns, attempts
 from tallywalk.solver.part import Part
 from tallywalk.solver.query import Query

@@ -9,11 +9,22 @@ import numpy as np
 from tallywalk.budget import Budget, TooCostly
 from tallywalk.clock import Clock, Stopped
 from tallywalk.errors import Inconclusive
-from tallywalk.exact import convolution, elimination, enumeration, listing, product, search, sweep
-from tallywalk.exact.arithmetic import REAL_WORK, RESIDUE_WORK, is_whole, moduli_needed
+from tallywalk.exact import (
+    convolution,
+    elimination,
+    enumeration,
+    hidden_first,
+    listing,
+    product,
+    projections,
+    search,
+    sweep,
+)
+from tallywalk.exact.arithmetic import REAL_WORK, RESIDUE_WORK, moduli_needed
 from tallywalk.exact.normal_form import normal_form
 from tallywalk.exact.order_search import OrderSearch
 from tallywalk.model import Model
+from tallywalk.model.whole import is_whole
 from tallywalk.solver.answer import result_of, with_digits
 from tallywalk.solver.part import Split
 from tallywalk.solver.query import Query
@@ -29,6 +40,8 @@ ENGINES = {
     "dynamic programming over frontier states": sweep.engine,
     "backtracking": enumeration.engine,
     "listing": listing.engine,
+    "elimination, hidden variables first": hidden_first.engine,
+    "listing by a SAT solver": projections.engine,
     "search": search.engine,
 }
 
@@ -61,6 +74,8 @@ def estimate_work(model: Model) -> float:
     budget, work = Budget(TUNING.cheap_work, Clock()), 0.0
     with suppress(TooCostly, Inconclusive):
         for part in Split(model, 0, budget.clock, whole=False).parts:
+            if len(part.model.hidden):
+                return math.inf
             if not part.model.is_free and not (normal := normal_form(part.model, budget).model).is_free:
                 plan = (
                     convolution.Convolution(normal) if convolution.is_one_sum(normal) else OrderSearch(normal, budget)

@@ -16,13 +16,14 @@ import numpy as np
 from tallywalk.budget import MEMORY, Budget
 from tallywalk.contract.extension import Engine
 from tallywalk.errors import Inconclusive
-from tallywalk.exact.arithmetic import CALL_WORK, REAL_WORK, Arithmetic, Reals, evaluate, is_whole
+from tallywalk.exact.arithmetic import CALL_WORK, REAL_WORK, Arithmetic, Reals, evaluate
 from tallywalk.exact.normal_form import normal_form
 from tallywalk.exact.order_search import STEP_WORK, OrderSearch
 from tallywalk.model import Model
 from tallywalk.model.buckets import STEP, bucket_tree
 from tallywalk.model.factors import Array, starts_of
 from tallywalk.model.flat import ranks_of
+from tallywalk.model.whole import is_whole
 from tallywalk.solver.evidence import Evidence, Turns, attempts
 from tallywalk.solver.part import Part
 from tallywalk.solver.query import Query

@@ -6,13 +6,13 @@ import numpy as np
 
 from tallywalk.budget import Budget, TooCostly
 from tallywalk.contract.extension import Engine
-from tallywalk.exact.arithmetic import are_whole, is_whole, whole_weights
 from tallywalk.exact.backtracking import RANDOM, WINDOW, Backtracking
 from tallywalk.exact.normal_form import normal_form, reading_work
 from tallywalk.exact.plugin_factors import call_work
 from tallywalk.model import Model
 from tallywalk.model.factors import Array
 from tallywalk.model.network import has_zeros
+from tallywalk.model.whole import are_whole, is_whole, whole_weights
 from tallywalk.solver.evidence import Evidence, Turns, attempts
 from tallywalk.solver.part import Part
 from tallywalk.solver.query import Query

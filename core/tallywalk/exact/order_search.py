@@ -16,6 +16,7 @@ from tallywalk.model.flat import ranks_of
 from tallywalk.model.graph import graph_of_cliques, local_scopes
 from tallywalk.model.greedy_orders import least_fill_order
 from tallywalk.model.ordering import elimination_orders, sweep_order
+from tallywalk.presolve.small_sums import as_table
 from tallywalk.solver.evidence import Evidence, Turns
 from tallywalk.tuning import TUNING
 
@@ -30,7 +31,7 @@ class OrderSearch:
     def __init__(self, normal: Model, budget: Budget) -> None:
         if normal.compiled:
             raise Inconclusive("it cannot read a plugin's factor")
-        self.model = model = _with_chains(normal, budget) if normal.sums else normal
+        self.model = model = with_chains(normal, budget) if normal.sums else normal
         self.size = model.variable_count + int((model.tables.arities**2).sum())
         self.work, self.order = math.inf, np.zeros(0)
         budget.spend(1e6 + 500 * self.size)
@@ -59,22 +60,22 @@ class OrderSearch:
             self.work, self.order = work, order
 
 
-def _with_chains(model: Model, budget: Budget) -> Model:
+def with_chains(model: Model, budget: Budget) -> Model:
     """A model of tables alone. The states between a long Sum's layers become variables."""
     ranks = ranks_of(sweep_order(model))
     sizes, tables, chains = model.sizes.tolist(), list[tuple[Sequence[int], Array]](), []
+    hidden = model.hidden.tolist()
     for factor in model.sums:
         budget.spend(STEP_WORK / 2 * len(factor.terms))
         scope = factor.terms.variables.tolist()
         if math.prod(sizes[variable] for variable in scope) <= TABULATED_SUM:
-            totals = sum(np.ix_(*(array for _, array in factor.terms)))
-            tables.append((scope, factor.log_weight(np.asarray(totals))))
+            tables.append(as_table(factor))
         else:
             chains.append(layers_of(factor, ranks))
     entries = sum(layer.before * len(layer.shifts) * layer.after for chain in chains for layer in chain)
     budget.require(30 * entries, 64 * entries)
     for chain in chains:
-        state = -1
+        state, is_hidden = -1, any(model.is_hidden[layer.variable] for layer in chain)
         for layer in chain:
             budget.spend(STEP_WORK + 20 * layer.before * len(layer.shifts) * layer.after)
             successors, log_weights = layer.table()
@@ -84,4 +85,5 @@ def _with_chains(model: Model, budget: Budget) -> Model:
             if layer.after > 1:
                 state = len(sizes)
                 sizes.append(layer.after)
-    return Model(np.array(sizes), model.tables + Tables.of(tables))
+                hidden += [state] * is_hidden
+    return Model(np.array(sizes), model.tables + Tables.of(tables), hidden=np.array(hidden, np.int64))

@@ -7,10 +7,10 @@ import numpy as np
 
 from tallywalk.budget import Budget
 from tallywalk.contract.extension import Engine
-from tallywalk.exact.arithmetic import are_whole, is_whole, whole_weights
 from tallywalk.model.factors import starts_of
 from tallywalk.model.flat import owners, unary_entries
 from tallywalk.model.simplify import unary_log_weights
+from tallywalk.model.whole import are_whole, is_whole, whole_weights
 from tallywalk.solver.answer import product_of
 from tallywalk.solver.evidence import Evidence, Turns
 from tallywalk.solver.part import Part

@@ -47,12 +47,15 @@ def start(part: Part, query: Query) -> Turns:
         search = yield from attempts(query, partial(search_within, part.model, rng), decisive=True)
         if (state := search.state) is None:
             yield Evidence(bounds=(Check("search", "upper", -np.inf),))
+        elif len(part.model.hidden):
+            log_weight = float(part.model.log_weights(state[None])[0])
+            yield Evidence(bounds=(Check("one valid state", "lower", log_weight - part.rounding),))
         else:
             log_bound = MeanField(part.target, rng, part.clock).from_state(state).log_bound - part.rounding
             yield Evidence(bounds=(Check("the states around a valid one", "lower", log_bound),))
 
 
-engine = Engine(start)
+engine = Engine(start, projects=True)
 
 
 def find_state(model: Model, rng: np.random.Generator, budget: float, clock: Clock) -> Search:

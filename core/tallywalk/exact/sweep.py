@@ -10,7 +10,7 @@ import numpy as np
 from tallywalk.budget import Budget
 from tallywalk.contract.extension import Engine
 from tallywalk.errors import Inconclusive
-from tallywalk.exact.arithmetic import NO_OFFSETS, Arithmetic, evaluate, is_whole
+from tallywalk.exact.arithmetic import NO_OFFSETS, Arithmetic, evaluate
 from tallywalk.exact.automata import ADD, KIND, LEAST, MASK, MOST, RULE_OUT, SHIFT, TEST, WORD, Automaton, Stage, Weight
 from tallywalk.exact.normal_form import normal_form
 from tallywalk.jit import kernel
@@ -20,6 +20,7 @@ from tallywalk.model.flat import grouped, owners, ranks_of, scopes
 from tallywalk.model.graph import graph_of_cliques, local_scopes
 from tallywalk.model.greedy_orders import least_cut_order, least_front_order
 from tallywalk.model.network import has_zeros
+from tallywalk.model.whole import is_whole
 from tallywalk.solver.evidence import Evidence, Turns, attempts
 from tallywalk.solver.part import Part
 from tallywalk.solver.query import Query

@@ -37,6 +37,7 @@ class Terms(NamedTuple):
     windows: Array
     final_starts: Array  # where a Sum's own log weights start in `final`, or -1
     final: Array
+    powers: Array  # h before a term is this power mean of h after it
 
     @property
     def points(self) -> int:
@@ -87,9 +88,8 @@ def order_terms(target: Target, positions: Array, grid: int) -> Terms:
     classes = joined([pair[1] for pair in distinct], np.int64)
     final = np.where(target.factors.sum_weights > HARD, target.factors.sum_weights, -np.inf)
     variables = terms.variables[numbers]
-    return Terms(
-        starts, numbers, variables, class_starts, increments, value_starts, classes, windows, final_starts, final
-    )
+    classified = class_starts, increments, value_starts, classes
+    return Terms(starts, numbers, variables, *classified, windows, final_starts, final, np.ones(len(numbers)))
 
 
 @inlined
@@ -124,13 +124,13 @@ def tabulate(terms: Terms, first: int, stop: int, log_laws: Array, values: Array
             for point in range(_points(window)):
                 total, peak, scaled = _total_at(window, point), -math.inf, 0.0
                 for k in range(terms.class_starts[term], terms.class_starts[term + 1]):
-                    share = log_laws[k] + _read(after, values, total + terms.increments[k])
+                    share = log_laws[k] + terms.powers[term] * _read(after, values, total + terms.increments[k])
                     if share > peak:
                         peak, scaled = share, (scaled * math.exp(peak - share) if scaled else 0.0) + 1
                     elif share > -math.inf:
                         scaled += math.exp(share - peak)
-                values[window[START] + point] = peak + math.log(scaled)
-                lowest = min(lowest, peak) if scaled else lowest
+                values[window[START] + point] = (peak + math.log(scaled)) / terms.powers[term]
+                lowest = min(lowest, peak / terms.powers[term]) if scaled else lowest
             for point in range(_points(window) if window[SHIFT] else 0):
                 values[window[START] + point] = max(values[window[START] + point], lowest - HOLE)
 

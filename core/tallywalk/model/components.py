@@ -48,7 +48,8 @@ def components(model: Model, lumped_states: int = 0) -> list[tuple[Array, Model]
         others = [wide[factor] for factor in own[own >= len(tables)] - len(tables)]
         sums = tuple(factor for factor in others if isinstance(factor, Sum))
         compiled = tuple(factor for factor in others if isinstance(factor, Compiled))
-        parts.append((members, Model(model.sizes[members], tables.select(own[own < len(tables)]), sums, compiled)))
+        own_tables, hidden = tables.select(own[own < len(tables)]), np.flatnonzero(model.is_hidden[members])
+        parts.append((members, Model(model.sizes[members], own_tables, sums, compiled, hidden=hidden)))
     return parts
 
 
@@ -56,7 +57,8 @@ def contents(model: Model) -> Hashable:
     """Equal for two models only if they give every state the same weight."""
     weights = [None if factor.log_weights is None else factor.log_weights.tobytes() for factor in model.sums]
     sums = ((_listed(factor.terms), factor.low, factor.high, own) for factor, own in zip(model.sums, weights))
-    return model.sizes.tobytes(), model.log_constant, _listed(model.tables), *sums, *map(call_key, model.compiled)
+    variables = model.sizes.tobytes(), model.hidden.tobytes()
+    return variables, model.log_constant, _listed(model.tables), *sums, *map(call_key, model.compiled)
 
 
 def call_key(call: Compiled) -> Hashable:

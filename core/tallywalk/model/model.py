@@ -1,7 +1,8 @@
 """The Model: Z is exp(log_constant) times the sum, over all states, of the product of the factors."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ class Model:
 
     Every size is at least 1. A constraint that can never hold, or an empty domain, makes `log_constant` -inf.
     `families` is only for speaking to the user, and models derived from another may leave it out.
+    If variables are `hidden`, no weight is on them, and states that differ only there are counted once.
     """
 
     sizes: Array
@@ -33,6 +35,7 @@ class Model:
     compiled: tuple[Compiled, ...] = ()
     log_constant: float = 0.0
     families: tuple[Family, ...] = ()
+    hidden: Array = field(default_factory=lambda: np.zeros(0, np.int64))
 
     def __post_init__(self) -> None:
         self.sizes.setflags(write=False)
@@ -40,6 +43,10 @@ class Model:
     @property
     def variable_count(self) -> int:
         return len(self.sizes)
+
+    @cached_property
+    def is_hidden(self) -> Array:
+        return np.bincount(self.hidden, minlength=self.variable_count) > 0
 
     @property
     def factor_count(self) -> int:

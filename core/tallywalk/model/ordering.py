@@ -43,10 +43,9 @@ def joining_orders(model: Model, count: int) -> dict[str, Array]:
     if (closing := _closing_order(model, count)) is not None:
         order = with_auxiliaries(model, count, closing)
         orders.setdefault(order.tobytes(), ("equation-closing", order))
-    if len(orders) == 1:  # a witness needs a second
-        ((name, order),) = orders.values()
-        orders[b""] = f"reversed {name}", with_auxiliaries(model, count, order[order < count][::-1])
-    return dict(orders.values())
+    named = dict(orders.values())
+    order = named[name := "sweep" if "sweep" in named else "declared"]  # a witness needs a second as good
+    return named | {f"reversed {name}": with_auxiliaries(model, count, order[order < count][::-1])}
 
 
 def _closing_order(model: Model, count: int) -> Array | None:

@@ -1,6 +1,7 @@
 """Recognising the kinds of factor and of model that some method is made for, however the spec wrote them."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +26,37 @@ def asks_equal(array: Array) -> bool:
 def must_differ(array: Array) -> bool:
     """Whether the table is on a pair, and forbids equal values."""
     return array.ndim == 2 and bool((array.diagonal() == -np.inf).all())
+
+
+def zero_boxes(array: Array) -> Iterator[list[Array]]:
+    """Boxes that cover just the table's zeros, each as large as it can be. A box has a mask for each axis."""
+    is_zero = array == -np.inf
+    uncovered = is_zero.copy()
+    while uncovered.any():
+        box = [
+            np.arange(size) == at for size, at in zip(array.shape, np.unravel_index(uncovered.argmax(), array.shape))
+        ]
+        for axis, size in enumerate(array.shape):
+            slab = is_zero[np.ix_(*box[:axis], np.arange(size), *box[axis + 1 :])]
+            box[axis] = np.moveaxis(slab, axis, 0).reshape(size, -1).all(axis=1)
+        uncovered[np.ix_(*box)] = False
+        yield box
+
+
+def is_global(factor: Sum, model: Model) -> bool:
+    return 4 * len(np.unique(factor.terms.variables)) > model.variable_count
+
+
+def failures(factor: Sum) -> list[Array] | None:
+    """If it rules out just the total at which every term is least, or every one greatest: where each term is so."""
+    terms = factor.terms
+    ends = np.array([(array.min(), array.max()) for array in terms.arrays], np.int64).reshape(-1, 2)
+    least, most = ends[terms.ids].sum(axis=0).tolist()
+    window = max(factor.low, least), min(factor.high, most)
+    if factor.log_weights is not None or window not in ((least + 1, most), (least, most - 1)):
+        return None
+    failing = [array == own[int(window[0] == least)] for array, own in zip(terms.arrays, ends)]
+    return [failing[number] for number in terms.ids]
 
 
 def is_at_most_one(factor: Sum) -> bool:

@@ -70,7 +70,8 @@ def restrict(model: Model, clock: Clock, thorough: bool) -> Restricted:
             tables.append(simple)
     every = (model.tables.select(~touched) + Tables.of(tables)).where(np.ndarray.any)
     old_values = np.append((np.arange(len(kept)) - starts[variable_of])[kept], 0).astype(np.uint16)
-    return Restricted(Model(np.append(sizes, 1), every, tuple(sums), model.compiled), old_values)
+    hidden = model.hidden[sizes[model.hidden] > 1]
+    return Restricted(Model(np.append(sizes, 1), every, tuple(sums), model.compiled, hidden=hidden), old_values)
 
 
 def _simple_sum(factor: Sum, given: list[Table], constant: tuple[int]) -> Sum | Table:

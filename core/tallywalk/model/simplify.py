@@ -1,6 +1,5 @@
 """Passes that put a Model in a simpler form with the same Z."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,27 +20,32 @@ def unary_log_weights(model: Model) -> Array:
 def lift_terms(model: Model) -> Model:
     """A model whose terms are each on one variable.
 
-    A wider term becomes an appended variable, which a 0/1 table ties to the term's value.
+    A wider term becomes an appended variable, which a 0/1 table ties to the term's value. Equal terms share one.
     """
     if all(len(factor.terms.variables) == len(factor.terms) for factor in model.sums):
         return model
-    sizes, ties, sums = model.sizes.tolist(), [], []
+    sizes, ties, sums, hidden = model.sizes.tolist(), [], [], model.hidden.tolist()
+    appended: dict[tuple, int] = {}
     lifted: dict[int, tuple[Array, Array]] = {}
     for factor in model.sums:
-        terms: list[tuple[Sequence[int], Array]] = []
+        terms: dict[tuple[int, ...], Array] = {}
         for scope, array in factor.terms:
             if len(scope) == 1:
-                terms.append((scope, array))
+                terms[scope] = array
                 continue
             if id(array) not in lifted:
                 values = np.unique(array)
                 lifted[id(array)] = values, np.where(array[..., None] == values, 0.0, -np.inf)
             values, tie = lifted[id(array)]
-            ties.append(((*scope, len(sizes)), tie))
-            terms.append(((len(sizes),), values))
-            sizes.append(len(values))
-        sums.append(replace(factor, terms=Tables.of(terms)))
-    return replace(model, sizes=np.array(sizes), tables=model.tables + Tables.of(ties), sums=tuple(sums))
+            if (key := (scope, array.shape, array.tobytes())) not in appended:
+                appended[key] = len(sizes)
+                ties.append(((*scope, len(sizes)), tie))
+                hidden += [len(sizes)] * bool(hidden and model.is_hidden[list(scope)].any())
+                sizes.append(len(values))
+            terms[own] = terms.get(own := (appended[key],), 0) + values
+        sums.append(replace(factor, terms=Tables.of(terms.items())))
+    tables = model.tables + Tables.of(ties)
+    return replace(model, sizes=np.array(sizes), tables=tables, sums=tuple(sums), hidden=np.array(hidden, np.int64))
 
 
 def possible_literals(model: Model) -> Array | None:

@@ -6,9 +6,12 @@ the estimate and never its mean.
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.lookahead.beliefs import Beliefs
 from tallywalk.lookahead.mini_buckets import ENTRY_WORK, eliminate
+from tallywalk.lookahead.sharing import sharers
 from tallywalk.model.buckets import BucketTree
 from tallywalk.model.factors import Array
 from tallywalk.paths.candidate import Candidate
@@ -28,7 +31,7 @@ class AddVariables(Candidate):
     i_bound: int = TUNING.first_i_bound
     exponent: float = 1.0
     sum_power: float = 1.0  # to which the Sums' look-ahead is raised
-    believes: bool = True  # whether it takes the laws of the Sums' terms from belief propagation
+    believes: bool = True  # whether Sums look ahead by belief propagation's laws, or else by Hölder weights
     _prepared: Path | None = field(default=None, init=False)
     _log_upper_bound: float = field(default=float("inf"), init=False)
     reduction, foresees = "add_variables", True
@@ -51,7 +54,9 @@ class AddVariables(Candidate):
         elif len(self.tree.buckets):
             words.append("full look-ahead on tables")
         if self.part.model.sums:
-            words.append(f"look-ahead on sums to the power {self.sum_power:g}" + ", each alone" * (not self.believes))
+            words.append(
+                f"look-ahead on sums to the power {self.sum_power:g}" + ", by Hölder weights" * (not self.believes)
+            )
         return ", ".join(words)
 
     @property
@@ -72,9 +77,14 @@ class AddVariables(Candidate):
         steps = eliminate(target, self.tree, tilted, self.exponent, part.clock)
         whole = self.query.reads_states or self.query.names_chain or target.model.compiled
         kept = None if whole else part.fixed_points.markers
-        plan = plan_joining(target, self.tree, steps, beliefs, self.sum_power, slopes, kept)
-        bounds_sums = not (target.model.sums and self.sum_power)
-        if (self.exponent or not self.tree.splits) and bounds_sums and not target.model.compiled:
+        powers, shared = (
+            np.full(len(target.model.sums), self.sum_power),
+            None if self.believes else sharers(target.model),
+        )
+        if not self.believes:
+            powers[part.unruly_sums] = 1
+        plan = plan_joining(target, self.tree, steps, beliefs, powers, slopes, kept, shared)
+        if (self.exponent or not self.tree.splits) and not powers.any() and not target.model.compiled:
             self._log_upper_bound = plan.log_constant
         return plan
 

@@ -50,14 +50,16 @@ def plan_joining(
     plan: BucketTree,
     steps: Steps,
     beliefs: Beliefs | None,
-    sum_power: float,
+    sum_powers: Array,
     slopes: dict[int, float],
     kept: Array | None,
+    sharers: Array | None = None,
 ) -> JoinPlan:
     """Only `kept` variables outlive their last reader. With None all do, each in the row of its own number.
 
-    The Sums' look-ahead is raised to the power `sum_power`. Where Sums overlap, each counts the same evidence again.
+    Each Sum's look-ahead is raised to its entry of `sum_powers`: overlapping Sums count the same evidence again.
     A power of 0 needs no `beliefs`. `slopes` add a multiple of a Sum's total to its log look-ahead.
+    A term that has p `sharers` is averaged by the power mean of order p.
     """
     order, sizes, count = plan.order, target.model.sizes, len(plan.order)
     positions, buckets = ranks_of(order), plan.buckets[::-1]
@@ -79,8 +81,9 @@ def plan_joining(
     tables = Links(starts, links, np.stack([row_of[variables], strides], axis=1).astype(np.uint32), steps.entries)
 
     terms = order_terms(target, positions, JOINING_GRID)
-    term_links, windows, look_ahead = _sum_look_ahead(target, terms, beliefs, sum_power, order, row_of)
-    _add_slopes(terms, slopes, 1 - sum_power, look_ahead)
+    terms = terms if sharers is None else terms._replace(powers=sharers[terms.numbers])
+    term_links, windows, look_ahead = _sum_look_ahead(target, terms, beliefs, sum_powers, order, row_of)
+    _add_slopes(terms, slopes, 1 - sum_powers, look_ahead)
     look_ahead, shifts = finite(look_ahead), dither(count) / 3
     unary = finite(steps.unary[spans(target.factors.sites.offsets[order], sizes[order])] - shifts.repeat(sizes[order]))
     joining = Joining(Sites(starts_of(sizes[order]), unary, tables, term_links), rows, windows, look_ahead)
@@ -104,7 +107,7 @@ def _reuse_rows(last_reads: Array) -> Array:
 
 
 def _sum_look_ahead(
-    target: Target, terms: Terms, beliefs: Beliefs | None, sum_power: float, order: Array, row_of: Array
+    target: Target, terms: Terms, beliefs: Beliefs | None, sum_powers: Array, order: Array, row_of: Array
 ) -> tuple[Links, Array, Array]:
     """The terms by step, the windows before and after each, and the look-ahead that those index."""
     by_variable, places = target.factors.sites.terms, ranks_of(terms.numbers)
@@ -119,7 +122,7 @@ def _sum_look_ahead(
         classes = spans(starts_of(class_counts[places])[terms.numbers], class_counts)
         log_laws = beliefs.log_term_laws[classes] if beliefs else np.zeros(len(classes))
         tabulate(terms, 0, len(terms.starts) - 1, log_laws, look_ahead)
-        powers = np.full(len(terms.windows), sum_power)
+        powers = sum_powers.repeat(np.diff(terms.starts) + 1)
         powers[terms.starts[1:] + np.arange(len(terms.starts) - 1)] = 1  # a Sum's last window is its own weight
         lengths = np.diff(terms.windows[:, START], append=len(look_ahead))
         np.multiply(look_ahead, np.repeat(powers, lengths), out=look_ahead, where=look_ahead > -np.inf)
@@ -136,8 +139,8 @@ def tilts_of(target: Target, slopes: dict[int, float]) -> Array:
     return tilts
 
 
-def _add_slopes(terms: Terms, slopes: dict[int, float], power: float, look_ahead: Array) -> None:
-    """Each line is the lowest of its slope that lies above the Sum's own weight, raised to `power`."""
+def _add_slopes(terms: Terms, slopes: dict[int, float], powers: Array, look_ahead: Array) -> None:
+    """Each line is the lowest of its slope that lies above the Sum's own weight, raised to its power."""
     ends = np.append(terms.windows[1:, START], len(look_ahead))
     for number, slope in slopes.items():
         height = 0.0
@@ -145,7 +148,9 @@ def _add_slopes(terms: Terms, slopes: dict[int, float], power: float, look_ahead
             window, values = terms.windows[place], look_ahead[terms.windows[place, START] : ends[place]]
             line = slope * np.minimum(window[LOW] + (np.arange(len(values)) << window[SHIFT]), window[HIGH])
             if place == last:
-                height = float((power * values[values > -np.inf] - line[values > -np.inf]).max(initial=-np.inf))
+                height = float(
+                    (powers[number] * values[values > -np.inf] - line[values > -np.inf]).max(initial=-np.inf)
+                )
             else:
                 values += line + height
 

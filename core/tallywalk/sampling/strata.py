@@ -11,10 +11,11 @@ from functools import partial
 
 import numpy as np
 
-from tallywalk.bounds.first_ways import failures, first_ways
+from tallywalk.bounds.first_ways import first_ways
 from tallywalk.bounds.windows import Layer, Windows, sums_to_cut
 from tallywalk.errors import Inconclusive
 from tallywalk.exact.search import search_within
+from tallywalk.model.patterns import failures
 from tallywalk.paths.candidate import Candidate
 from tallywalk.paths.mixture import branching
 from tallywalk.paths.path import Path

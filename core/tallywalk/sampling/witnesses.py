@@ -5,16 +5,15 @@ Hölder weights in some order. It must settle, and not fall below any other run.
 """
 
 import math
-from collections import Counter, defaultdict
 from collections.abc import Generator
 from dataclasses import replace
 
 import numpy as np
 
 from tallywalk.bounds.dobrushin import influence_bound
-from tallywalk.bounds.windows import is_global
 from tallywalk.model import Sum
 from tallywalk.model.flat import joined
+from tallywalk.model.patterns import is_global
 from tallywalk.paths.add_variables import AddVariables
 from tallywalk.paths.anneal import Anneal
 from tallywalk.paths.choices import candidates
@@ -35,11 +34,12 @@ class WitnessedRace(Race):
         first, others = candidates(part, query)
         self.query, weighted, model = query, first[0], part.model
         assert isinstance(weighted, AddVariables)
-        # Sums alone make no phases where they are cut, or span the model, or meet only in pairs, as margins do.
+        # Log-concave Sums alone make no phases where they span the model, or meet only in pairs, as margins do.
         uncut = [factor for number, factor in enumerate(model.sums) if number not in (part.slopes or ())]
+        self.is_convex = not part.unruly_sums
         in_pairs = np.bincount(joined(factor.terms.variables for factor in uncut)).max(initial=0) <= 2
         is_plain = in_pairs or any(is_global(factor, model) for factor in uncut)
-        self.trusts_sums = not model.sums or (is_plain and not part.blurs_sums)
+        self.trusts_sums = not model.sums or (self.is_convex and is_plain and not part.blurs_sums)
         self.needs = self._needs(part, bool(weighted.tree.splits or model.compiled), uncut)
         # Annealing leaves one-variable weights as they are, so it never visits what they make rare.
         self.trusts_annealing = not part.is_stratum and bool(np.isin(part.target.unary, (0, -np.inf)).all())
@@ -53,8 +53,6 @@ class WitnessedRace(Race):
         super().__init__(query, first, [*others, *(one for one in orders if one.name not in known)])
 
     def _needs(self, part: Part, is_split: bool, uncut: list[Sum]) -> float:
-        if _share_a_total(uncut):
-            return math.inf
         if is_split:  # under Dobrushin's condition correlations decay, so there is one phase
             influence = influence_bound(part.model)
             return 0 if influence is not None and influence < 1 else 2
@@ -66,8 +64,11 @@ class WitnessedRace(Race):
         """Witnesses of one kind could fail together. None for a path that is no witness."""
         path = pilot.candidate
         if not isinstance(path, AddVariables):
-            return "anneal" if isinstance(path, Anneal) and self.needs < math.inf else None
-        on_tables, on_sums = path.exponent or not path.tree.splits, not (path.believes and path.sum_power)
+            return "anneal" if isinstance(path, Anneal) and self.is_convex and self.needs < math.inf else None
+        on_tables, on_sums = (
+            path.exponent or not path.tree.splits,
+            not path.believes or (self.is_convex and not path.sum_power),
+        )
         return path.order_name if on_tables and (on_sums or self.trusts_sums) else None
 
     @property
@@ -92,16 +93,6 @@ class WitnessedRace(Race):
         if self.needs == math.inf:  # only the slopes alone give a bound
             return isinstance(pilot.candidate, AddVariables) and not pilot.candidate.sum_power
         return self.kind(pilot) not in (None, *self.witnesses)
-
-
-def _share_a_total(sums: list[Sum]) -> bool:
-    """Whether several count the same block of terms. Each then looks ahead as if it had to pay for that total alone."""
-    holders = defaultdict(list)
-    for number, factor in enumerate(sums):
-        for scope, array in factor.terms:
-            holders[scope, array.tobytes()].append(number)
-    blocks = Counter(tuple(numbers) for numbers in holders.values() if len(numbers) > 1)
-    return max(blocks.values(), default=0) >= TUNING.strata
 
 
 def _sees_all(pilot: Pilot) -> bool:

@@ -13,13 +13,14 @@ from tallywalk.solver.turns import Solver, Task
 from tallywalk.tuning import TUNING
 
 UNFINISHED = "This estimate is unfinished, and may be far out."
+STRONGEST_FIRST = ("exact", "certified", "empirical", None)
 
 
 def result_of(solver: Solver) -> Result:
     query, tasks = solver.query, solver.tasks
     tasks = [task for task in tasks if task.is_empty][:1] or tasks
     best, ok = {task: _best(task) for task in tasks}, not any(task.open_questions for task in tasks)
-    main = max(tasks, key=lambda task: (best[task].guarantee != "exact", task.part.model.factor_count))
+    main = max(tasks, key=lambda task: (STRONGEST_FIRST.index(best[task].guarantee), task.part.model.factor_count))
     sampled = [task for task in tasks if best[task].guarantee != "exact"]
     own, read = best[main], main.answers.get("observables", best[main])
     log_bounds = _product([task.log_bounds() for task in tasks], tasks) if sampled else None
@@ -28,7 +29,7 @@ def result_of(solver: Solver) -> Result:
         "ok" if ok else "inconclusive",
         guarantee=own.guarantee if all("z" in task.answers for task in tasks) else None,
         reason=None if ok else reason_of(solver),
-        notes=read.notes + (UNFINISHED,) * (own.log_z is not None and not own.guarantee),
+        notes=read.notes + (UNFINISHED,) * (own.log_z is not None and not own.guarantee) + _simplified(solver),
         observables=read.observables,
         curve=own.curve,
         curve_param=query.curve if own.curve else None,
@@ -53,12 +54,19 @@ def result_of(solver: Solver) -> Result:
     return replace(result, log_z_low=ends[0], log_z_high=ends[1], log_bounds=(ends[2], ends[3]))
 
 
+def _simplified(solver: Solver) -> tuple[str, ...]:
+    if not (presolved := solver.split.presolved) or not presolved.is_rewritten:
+        return ()
+    before, after = (int((model.sizes > 1).sum()) for model in (solver.split.model, presolved.model))
+    return (f"Simplifying left {after:,} of the {before:,} variables.",) * (after < before)
+
+
 def with_digits(result: Result, solver: Solver) -> Result:
     """An exact whole Z gets every digit, if that costs no more than the user has been ready to wait."""
     answers = [(task.answers["z"].digits, len(task.part.copies)) for task in solver.tasks if "z" in task.answers]
     if result.log_z == -math.inf:
         return replace(result, digits="0")
-    if result.guarantee != "exact" or any(digits is None for digits, _ in answers):
+    if not result.guarantee or any(digits is None for digits, _ in answers):
         return result
 
     def write(share: Budget) -> str:

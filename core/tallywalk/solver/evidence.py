@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from tallywalk.budget import Budget, Outcome
 from tallywalk.errors import Inconclusive
@@ -34,6 +35,7 @@ class Evidence:
 
     forecast: float = 0.0  # the work of the next turn
     decisive: bool = False  # that turn will answer; or, from an engine of bounds, it looks for a first valid state
+    share: float = TUNING.spare_share  # of the sampler's work, that it deserves if it is not `decisive`
 
     states: Array | None = None
     observables: dict[str, Average] = field(default_factory=dict)
@@ -53,12 +55,15 @@ Turns = Generator[Evidence, None, None]
 
 
 def attempts(
-    query: Query, method: Callable[[Budget], Outcome], work: float = TUNING.head_start, decisive: bool = False
+    query: Query, method: Callable[[Budget], Outcome], work: float = TUNING.head_start, **standing: Any
 ) -> Generator[Evidence, None, Outcome]:
-    """A turn for each try of a method whose cost is unknown, on budgets that grow until one is enough."""
+    """A turn for each try of a method whose cost is unknown, on budgets that grow until one is enough.
+
+    `standing` has the fields of Evidence that set its place in the queue.
+    """
     budget = query.budget
     while True:
-        yield Evidence(forecast=work, decisive=decisive)
+        yield Evidence(forecast=work, **standing)
         budget.record(1e4)
         is_last = work >= budget.left
         if (outcome := budget.attempt(work, method)) is not None:

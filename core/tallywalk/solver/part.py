@@ -15,14 +15,16 @@ from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
 from tallywalk.lookahead.beliefs import Propagation
 from tallywalk.lookahead.modes import FixedPoints, find_fixed_points
+from tallywalk.lookahead.sharing import are_log_concave
 from tallywalk.lookahead.sums import JOINING_GRID, order_terms
 from tallywalk.model import Model
 from tallywalk.model.buckets import BucketTree, bucket_tree
 from tallywalk.model.components import components, contents
 from tallywalk.model.factors import Array
 from tallywalk.model.ordering import joining_orders
-from tallywalk.model.restriction import EMPTY, restrict
+from tallywalk.model.restriction import EMPTY
 from tallywalk.model.simplify import lift_terms, possible_literals, prune
+from tallywalk.presolve.passes import Presolved
 from tallywalk.tuning import TUNING
 
 SMALL_PART = 256  # states; such parts are counted together, which saves handling each
@@ -43,6 +45,7 @@ class Part:
     clock: Clock
     copies: list[Array] = field(default_factory=list)
     slopes: dict[int, float] | None = None  # in a stratum: by Sum, the tilt that brings its window into reach
+    is_formula: bool = False  # whether it was written as clauses that pull both ways, which suits search
     _kept: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def generator(self, *purpose: Hashable) -> np.random.Generator:
@@ -92,6 +95,13 @@ class Part:
         windows = order_terms(self.lifted, np.zeros(self.lifted.model.variable_count), JOINING_GRID).windows
         return len(self.model.sums) <= TUNING.few_sums and bool(windows[:, SHIFT].any())
 
+    @cached_property
+    def unruly_sums(self) -> list[int]:
+        """Those that are not cut, and that could make phases together with other factors."""
+        if not self.model.sums or self.propagation.is_exact:
+            return []
+        return [k for k in np.flatnonzero(~are_log_concave(self.propagation)).tolist() if k not in (self.slopes or ())]
+
     @property
     def sums_overlap(self) -> bool:
         return bool(np.diff(self.lifted.factors.sites.terms.starts).max(initial=0) > 1)
@@ -121,28 +131,30 @@ class Part:
 class Split:
     """Z is the product over `parts` and their copies. With `whole`, the one part keeps the model's own variables."""
 
-    def __init__(self, model: Model, seed: int, clock: Clock, whole: bool) -> None:
-        self.model, self.restricted = model, None
+    def __init__(self, model: Model, seed: int, clock: Clock, whole: bool, may_sum: bool = True) -> None:
+        self.model, self.seed, self.presolved = model, seed, None
         pieces = [(np.arange(model.variable_count), model)]
         if whole:
             pieces = pieces if possible_literals(model) is not None else [(np.arange(1), EMPTY.model)]
         else:
-            restricted = restrict(model, clock, thorough=False)
-            found = components(restricted.model, SMALL_PART)
-            if len(found) != 2 or not np.array_equal(found[0][1].sizes, model.sizes):  # the other is the constants'
-                self.restricted, pieces = restricted, found
+            presolved = Presolved(model, Budget(math.inf, clock), may_sum)
+            found = components(presolved.model, SMALL_PART)
+            is_same = len(found) == 2 and np.array_equal(found[0][1].sizes, model.sizes)  # the other is the constants'
+            if presolved.is_rewritten or not is_same:
+                self.presolved, pieces = presolved, found
+        is_formula = bool(self.presolved and self.presolved.is_formula)
         alike: dict[Hashable, Part] = {}
         for number, (variables, piece) in enumerate(pieces):
             clock.check()
             own_seed = int(generator(seed, "part", number).integers(2**62)) if number else seed
             key = contents(piece) if len(pieces) > 2 else number
-            alike.setdefault(key, Part(piece, own_seed, clock)).copies.append(variables)
+            alike.setdefault(key, Part(piece, own_seed, clock, is_formula=is_formula)).copies.append(variables)
         self.parts = list(alike.values())
 
     def states(self, count: int, drawn: list[Array]) -> Array:
         """`count` states of the whole model, from that many for each copy of each part."""
-        states = np.zeros((count, self.model.variable_count + 1), np.uint16)
+        states = np.zeros((count, (self.presolved or self).model.variable_count), np.uint16)
         for part, own in zip(self.parts, drawn):
             for variables, some in zip(part.copies, np.split(own, len(part.copies))):
                 states[:, variables] = some
-        return self.restricted.old_states(states[:, :-1]) if self.restricted else states[:, :-1]
+        return self.presolved.old_states(states, generator(self.seed, "way back")) if self.presolved else states

@@ -33,6 +33,8 @@ class Query:
     tv: float = 1e-6  # of each certified sample
     guarantee: Guarantee = "empirical"  # the weakest that will do
 
+    no_exact: bool = False  # the samplers are being measured, so nothing may be summed for them
+
     samples: int = 0  # asked for in place of Z
     observables: Observables = field(default_factory=dict)
     curve: str | None = None

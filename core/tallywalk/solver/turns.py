@@ -2,14 +2,14 @@
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 from functools import cached_property
 
 from tallywalk.budget import WORK_PER_SECOND, Budget, TooCostly
 from tallywalk.clock import Stopped
 from tallywalk.contract.extension import Engine
-from tallywalk.errors import Inconclusive
+from tallywalk.errors import Inconclusive, SpecError
 from tallywalk.model import Model, Proposal
 from tallywalk.result import Check
 from tallywalk.solver.evidence import Evidence
@@ -32,6 +32,11 @@ class Run:
         self.bounds: tuple[Check, ...] = ()  # the latest that it gave
         self.ended, self.reason = False, ""
 
+    def close(self) -> None:
+        """Let it free what it holds, such as a child process."""
+        if isinstance(self.turns, Generator):
+            self.turns.close()
+
     @property
     def seeks_state(self) -> bool:
         return self.engine.guarantee is None and self.latest.decisive
@@ -47,7 +52,7 @@ class Run:
                 return 0, forecast
         elif self.answers:
             return 1, spent + forecast
-        return 1, (spent + forecast) / (TUNING.known_share if decides or self.seeks_state else TUNING.spare_share)
+        return 1, (spent + forecast) / (TUNING.known_share if decides or self.seeks_state else self.latest.share)
 
 
 def _may_answer(engine: Engine, query: Query, part: Part) -> bool:
@@ -63,7 +68,8 @@ class Task:
 
     def __init__(self, part: Part, query: Query) -> None:
         self.part, self.questions = part, query.questions
-        runs = (Run(name, engine, query, part) for name, engine in query.engines.items())
+        able = {name: one for name, one in query.engines.items() if one.projects or not len(part.model.hidden)}
+        runs = (Run(name, engine, query, part) for name, engine in able.items())
         self.runs = [run for run in runs if run.answers or run.engine.checks]
         self.bounds: dict[tuple[str, str], Check] = {}
         self.answers: dict[str, Evidence] = {}
@@ -76,6 +82,10 @@ class Task:
     @property
     def open_questions(self) -> set[str]:
         return self.questions.difference(self.answers)
+
+    @property
+    def has_risk(self) -> bool:
+        return any(answer.guarantee != "exact" for answer in self.answers.values())
 
     @property
     def is_stuck(self) -> bool:
@@ -129,8 +139,12 @@ class Solver:
     def __init__(self, model: Model, query: Query) -> None:
         query = query if model.variable_count else query.narrowed(["samples"])  # there is nothing to observe
         self.query, self.clock, self.stopped = query, query.budget.clock, ""
-        self.split = Split(model, query.seed, self.clock, whole=query.names_method or bool(query.observables))
+        if (whole := query.names_method or bool(query.observables)) and len(model.hidden):
+            hint = "Leave those out, or use `exact`, which ignores them."
+            raise SpecError("a projected count cannot have observables, a curve or a named method", hint=hint)
+        self.split = Split(model, query.seed, self.clock, whole, may_sum=not query.no_exact)
         self.tasks = [Task(part, query) for part in self.split.parts]
+        self._size = sum(task.size for task in self.tasks)
 
     def solve(self) -> "Solver":
         for _ in self.turns():
@@ -146,6 +160,7 @@ class Solver:
             while queue and self.query.budget.left > 0:
                 _, number, task, run = heapq.heappop(queue)
                 if not task.has_use_for(run, stuck):
+                    run.close()
                     continue
                 if run.latest.guarantee:  # every other run has now had its share
                     task.judge(run)
@@ -159,6 +174,10 @@ class Solver:
                 yield run
         except (Stopped, KeyboardInterrupt) as stop:
             self.stopped = self.clock.halt(stop)
+        finally:
+            for task in self.tasks:
+                for run in task.runs:
+                    run.close()
 
     def _take_turn(self, task: Task, run: Run) -> None:
         cores = 1 if run.engine.checks else self.query.runner.jobs
@@ -187,7 +206,7 @@ class Solver:
         if task.part.model is not self.split.model:  # the spec's moves are on the spec's variables
             own = replace(own, proposal=Proposal(), initial=None)
         if run.engine.guarantee in (None, "exact"):
-            return own
+            return replace(own, delta=query.delta * task.size / self._size)
         share = task.size / self._sampled_size
         power, risk = (math.sqrt(share), 1) if query.guarantee == "empirical" else (share, share)
         epsilon = query.epsilon if power == copies else math.expm1(math.log1p(query.epsilon) * power / copies)
@@ -196,4 +215,4 @@ class Solver:
     @cached_property
     def _sampled_size(self) -> int:
         """First read when sampling begins, and so after the cheap exact counts."""
-        return sum(task.size for task in self.tasks if task.open_questions)
+        return sum(task.size for task in self.tasks if task.open_questions or task.has_risk)

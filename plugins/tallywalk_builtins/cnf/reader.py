@@ -1,7 +1,8 @@
-"""DIMACS CNF, with the weights of the Model Counting Competition."""
+"""DIMACS CNF, with projections, XOR clauses, and the weights of the Model Counting Competition or of Cachet."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
@@ -9,36 +10,45 @@ from pathlib import Path
 from tallywalk import Place, Reading, SpecError, limits
 from tallywalk.wording import counted
 from tallywalk_builtins.readers.lines import Lines
-from tallywalk_builtins.readers.values import DECIMAL, INTEGER, Number, Parsed, count, integer, real, shown
+from tallywalk_builtins.readers.values import (
+    DECIMAL,
+    INTEGER,
+    Number,
+    Parsed,
+    check_option,
+    count,
+    integer,
+    real,
+    shown,
+)
 
 ONE_CLAUSE = re.compile(r"[ \t]*+(?:-?[1-9][0-9]{0,8}+[ \t]++)++0[ \t]*+")  # the usual line, which needs fewer checks
 POWER_OF_TWO = re.compile(r"2(?:\*\*|\^)([0-9]+)")
 WEIGHT_FORM = "`c p weight LITERAL WEIGHT 0`"
-UNSUPPORTED_LINES = {
-    "w": f"`w` lines are not supported; write a weight as {WEIGHT_FORM}",
-    "x": "XOR clauses (`x` lines) are not supported",
-}
-UNSUPPORTED_HEADERS = {
-    "wcnf": f"`p wcnf` is not supported; write `p cnf`, and each weight as {WEIGHT_FORM}",
-    "pcnf": "`p pcnf` asks for a projection, and projected counting is not supported",
-}
 
 
 @dataclass(frozen=True)
 class Formula:
     """Variables are 1 to `variables`. Clauses are as written. A weighted variable has (weight if false, if true).
 
-    `multiplier` is what a preprocessor took out of the count.
+    `multiplier` is what a preprocessor took out of the count. In each of `parities`, an odd number of literals hold.
+    If `is_projected`, the count is over the `shown` variables.
     """
 
     variables: int
     clauses: list[tuple[int, ...]]
     weights: dict[int, tuple[float, float]]
     multiplier: Number = 1
+    parities: list[tuple[int, ...]] = field(default_factory=list)
+    is_projected: bool = False
+    shown: list[int] = field(default_factory=list)
 
 
-def read_cnf(path: Path) -> Reading:
+def read_cnf(path: Path, unlisted: str | None = None, truncated: bool | None = None) -> Reading:
+    check_option("unlisted", unlisted, ("half", "one", None))
+    check_option("truncated", truncated, (False, None))
     clauses: list[tuple[int, ...]] = []
+    parities: list[tuple[int, ...]] = []
     literals: list[int] = []
     variables = 0
     parsed = Parsed(lambda word: _in_range(integer(word, "a literal"), variables))
@@ -47,17 +57,20 @@ def read_cnf(path: Path) -> Reading:
         directives = _Directives(lines)
         for words in lines:
             start = words[0][0]
-            if start == "c":
+            if start in "cw":
                 directives.read(words)
             elif start == "%":
                 break
-            elif start in UNSUPPORTED_LINES:
-                raise SpecError(UNSUPPORTED_LINES[start])
             elif header is None:
                 variables, declared = _header(words)
                 header = lines.place()
             elif start == "p":
                 raise SpecError(f"a second header; the first is on line {header.line}")
+            elif start == "x":
+                *odd, last = [parsed[word] for word in (words[0][1:], *words[1:]) if word] or [1]
+                if literals or last or not all(odd):
+                    raise SpecError("expected `x LITERALS 0` on a line of its own, after the end of a clause")
+                parities.append(tuple(odd))
             elif not literals and ONE_CLAUSE.fullmatch(lines.line):
                 clauses.append(clause := tuple(map(int, words[:-1])))
                 for literal in clause:
@@ -74,19 +87,27 @@ def read_cnf(path: Path) -> Reading:
             raise SpecError("the file has no header `p cnf VARIABLES CLAUSES`")
         if literals:
             raise SpecError("the last clause has no closing 0; is the file truncated?")
-    if len(clauses) != declared:
-        raise SpecError(f"the header declares {declared} clauses, but the file has {len(clauses)}", header)
-    directives.refuse_projection(variables)
-    multiplier = 1 if directives.multiplier is None else directives.multiplier
-    formula = Formula(variables, clauses, directives.weights(variables), multiplier)
+    found = len(clauses) + len(parities)
+    if found != declared and not (directives.cachet and (found > declared or truncated is False)):
+        hint = "Cachet's files often misstate it. If this one is whole, write `truncated: false` beside `file:`."
+        cause = f"the header declares {declared} clauses, but the file has {found}"
+        raise SpecError(cause, header, hint * bool(directives.cachet))
+    listed, multiplier = directives.shown(variables), 1 if directives.multiplier is None else directives.multiplier
+    weights = directives.weights(variables, unlisted, listed)
+    formula = Formula(variables, clauses, weights, multiplier, parities, listed is not None, sorted(listed or ()))
     remarks = [counted(variables, "variable"), counted(len(clauses), "clause")]
+    remarks += [counted(len(parities), "XOR clause")] * bool(parities)
+    remarks += [f"where the header declares {declared:,}"] * (found != declared)
     remarks += [f"{len(formula.weights):,} of the variables weighted"] * bool(formula.weights)
+    remarks += [f"projected onto {counted(len(formula.shown), 'variable')}"] * formula.is_projected
     return Reading(formula, remarks + ["a multiplier of the count"] * (multiplier != 1))
 
 
 def _header(words: list[str]) -> tuple[int, int]:
-    if words[0] == "p" and len(words) > 1 and words[1] in UNSUPPORTED_HEADERS:
-        raise SpecError(UNSUPPORTED_HEADERS[words[1]])
+    if words[:2] == ["p", "wcnf"]:
+        raise SpecError(f"`p wcnf` is not supported; write `p cnf`, and each weight as {WEIGHT_FORM}")
+    if words[:2] == ["p", "pcnf"]:
+        raise SpecError("`p pcnf` is not supported; write `p cnf`, and the projection as `c p show VARIABLES 0`")
     if len(words) not in (4, 5) or words[:2] != ["p", "cnf"] or not all(map(INTEGER.fullmatch, words[4:])):
         raise SpecError("expected the header `p cnf VARIABLES CLAUSES` before any clause")
     return (
@@ -107,8 +128,9 @@ class _Directives:
     def __init__(self, lines: Lines) -> None:
         self._lines = lines
         self._weights: dict[int, tuple[Fraction, int]] = {}  # with the line of each
-        self._shown: set[int] = set()
-        self._projection: Place | None = None
+        self._shown: dict[int, int] | None = None  # with the line of each
+        self._promise: Place | None = None  # of a projection
+        self.cachet: Place | None = None  # its first weight
         self._unweighted: Place | None = None
         self.multiplier: Number | None = None
 
@@ -118,6 +140,10 @@ class _Directives:
                 self._add_weight(integer(literal, "a literal"), _weight(weight))
             case ["c", "p", "weight", *_]:
                 raise SpecError(f"expected {WEIGHT_FORM}")
+            case ["w", variable, chance] | ["w", variable, chance, "0"]:
+                self._add_chance(integer(variable, "a variable"), chance)
+            case [word, *_] if word[0] == "w":
+                raise SpecError("expected Cachet's `w VARIABLE CHANCE`")
             case ["c", "weights", first, *_] if DECIMAL.fullmatch(first):
                 raise SpecError(f"`c weights` lines are not supported; write each weight as {WEIGHT_FORM}")
             case ["c", "p", "show", *listed]:
@@ -125,7 +151,7 @@ class _Directives:
             case ["c", "ind", *listed] if listed and INTEGER.fullmatch(listed[0]):
                 self._project(listed)
             case ["c", "t", "pmc" | "pwmc" | "wpmc"]:
-                self._project([])
+                self._promise = self._lines.place()
             case ["c", "t", "mc"]:
                 self._unweighted = self._lines.place()
             case ["c", "MUST" | "Must" | "must", "MULTIPLY" | "multiply", "BY" | "by", *rest]:
@@ -140,16 +166,37 @@ class _Directives:
         if earlier != weight:
             raise SpecError(f"literal {shown(literal)} has another weight on line {line}")
 
+    def _add_chance(self, variable: int, word: str) -> None:
+        self.cachet = self.cachet or self._lines.place()
+        chance = None if real(word.split("/")[0], "a weight") == -1 else _weight(word)
+        if variable < 0 or (chance or 0) > 1:
+            hint = f"For other weights, write {WEIGHT_FORM}."
+            raise SpecError("Cachet's `w` takes a variable, and a chance from 0 to 1 or else -1", hint=hint)
+        self._add_weight(variable, Fraction(1) if chance is None else chance)
+        self._add_weight(-variable, Fraction(1) if chance is None else 1 - chance)
+
     def _project(self, listed: list[str]) -> None:
-        self._projection = self._projection or self._lines.place()
-        self._shown.update(integer(word, "a projected variable") for word in listed)
+        variables = [integer(word, "a projected variable") for word in listed]
+        if min(variables[: -1 if variables[-1:] == [0] else None], default=1) <= 0:
+            raise SpecError("a projection lists variables, without signs, and ends at its first 0")
+        self._shown = self._shown or {}
+        self._shown.update((variable, self._lines.number) for variable in variables if variable)
 
-    def refuse_projection(self, variables: int) -> None:
-        if self._projection and self._shown - {0} != set(range(1, variables + 1)):
-            cause = f"projected counting is not supported, and the projection is not onto all {variables} variables"
-            raise SpecError(cause, self._projection)
+    def shown(self, variables: int) -> Collection[int] | None:
+        """None if all are counted over."""
+        if self._promise and self._shown is None:
+            raise SpecError(
+                "this asks for a projected count, but no line `c p show` lists the variables", self._promise
+            )
+        for variable, line in (self._shown or {}).items():
+            if variable > variables:
+                cause = f"variable {shown(variable)} is out of range: the header declares {variables} variables"
+                raise SpecError(cause, self._lines.place(line))
+        return None if self._shown is None or len(self._shown) == variables else self._shown
 
-    def weights(self, variables: int) -> dict[int, tuple[float, float]]:
+    def weights(
+        self, variables: int, unlisted: str | None, listed: Collection[int] | None
+    ) -> dict[int, tuple[float, float]]:
         if self._unweighted and self._weights:
             hint = "Write `c t wmc` to use the weights, or remove them."
             raise SpecError("`c t mc` asks for a plain count, but the file has weights", self._unweighted, hint)
@@ -160,10 +207,22 @@ class _Directives:
                 _in_range(literal, variables)
                 if other < 0:
                     raise SpecError(f"literal {-literal} has no weight, and 1 - {float(weight)} would be negative")
+                if listed is not None and abs(literal) not in listed and not weight == other == 1:
+                    raise SpecError(f"variable {abs(literal)} has a weight, but the projection leaves it out")
             except SpecError as error:
                 raise error.at(self._lines.place(line)) from None
             pairs[abs(literal)] = (float(other), float(weight)) if literal > 0 else (float(weight), float(other))
-        return pairs
+        missing = (
+            [one for one in (range(1, variables + 1) if listed is None else listed) if one not in pairs]
+            if self.cachet
+            else []
+        )
+        if missing and unlisted is None:
+            hint = "Beside `file:`, write `unlisted: half` for Cachet's rule, or `unlisted: one` for the collections'."
+            raise SpecError(
+                f"variable {missing[0]} has no `w` line; does it weigh 1/2 each way, or 1?", self.cachet, hint
+            )
+        return pairs | dict.fromkeys(missing * (unlisted == "half"), (0.5, 0.5))
 
 
 def _multiplier(word: str) -> Number:

@@ -15,6 +15,7 @@ from tallywalk.compiler.grounding.assembly import Assembly, Lower, Source
 from tallywalk.compiler.grounding.lowering import Pieces, add_constraint, add_log_weight, add_weight
 from tallywalk.compiler.grounding.moves import ground_proposal
 from tallywalk.compiler.grounding.observables import Observable, ground_observable, observed_term
+from tallywalk.compiler.grounding.projection import projected
 from tallywalk.compiler.grounding.variables import declare
 from tallywalk.compiler.spec import Spec
 from tallywalk.errors import Place, SpecError
@@ -43,6 +44,7 @@ def ground(spec: Spec, check: Callable[[], None] = lambda: None) -> Grounded:
         assembly = _assemble(spec, keep_bindings=kind == "add_constraints")
         space, (model, made_by) = assembly.space, assembly.finish()
         sources, factor_sources = tuple(assembly.sources), assembly.sources_of(made_by)
+        model = projected(model, outline, space, sources, factor_sources)
         initial = variable_order = factor_order = None
         if expressions := [entry.expression for entry in outline.initial]:
             initial = states.state_from_expressions(expressions, space)

@@ -36,6 +36,8 @@ class Outline:
     weights: tuple[Entry, ...] = ()
     observables: tuple[Entry, ...] = ()
     initial: tuple[Entry, ...] = ()
+    count_over: tuple[Entry, ...] | None = None
+    added_variables: Place | None = None  # where a spec adds some to a built-in whose `count_over` it leaves alone
     sections: Mapping[str, Node] = field(default_factory=dict)  # the other top-level keys, as written
     defaults: frozenset[str] = frozenset()  # the params left as the built-in has them
 
@@ -61,6 +63,8 @@ def read_outline(path: Path, extending: tuple[str, ...] = ()) -> Outline:
         _entries(root.get("weight"), "weight"),
         _entries(root.get("observables"), "observable"),
         _entries(state.get("initial"), "initial"),
+        _entries(shown, "count_over") if (shown := state.get("count_over")) else None,
+        None,
         {key: node for key in SECTIONS if (node := root.get(key))},
     )
     if not (problem := root.get("problem")):
@@ -96,6 +100,8 @@ def extend(base: Outline, own: Outline, place: Place | None) -> Outline:
         base.weights + own.weights,
         base.observables + own.observables,
         own.initial or (base.initial if same_states else ()),
+        base.count_over if own.count_over is None else own.count_over,
+        own.variables[0].expression.place if own.variables and own.count_over is None else None,
         {**{key: node for key, node in base.sections.items() if key in INHERITED}, **own.sections},
         frozenset(defaults),
     )
@@ -109,6 +115,7 @@ def _refuse_misspelt_params(own: Outline, base: Outline, outline: Outline) -> No
     if not suspects:
         return
     entries = own.require + own.variables + own.let + own.constraints + own.weights + own.observables + own.initial
+    entries += own.count_over or ()
     used = {name for entry in entries for name in entry.expression.names}
     used.update(name for param in own.params.values() for name in param.names)
     used.update(*(_words(node.value) for key, node in own.sections.items() if key not in ("name", "description")))

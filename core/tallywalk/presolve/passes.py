@@ -1,0 +1,46 @@
+"""The passes, in order. Each does what it can on a budget, so a large model is never held up for long."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from tallywalk.budget import Budget
+from tallywalk.model import Model
+from tallywalk.model.factors import Array
+from tallywalk.model.restriction import restrict
+from tallywalk.presolve.cliques import cliques_as_sums
+from tallywalk.presolve.definitions import simplify_clauses
+from tallywalk.presolve.rewriting import Rewritten, WayBack
+from tallywalk.presolve.small_sums import tabulate_small_sums
+from tallywalk.presolve.summing import sum_out
+
+
+class Presolved:
+    """`model` is restricted. Unless `may_sum`, its valid states correspond one to one with those that are counted."""
+
+    def __init__(self, model: Model, budget: Budget, may_sum: bool) -> None:
+        self.model, self._budget = model, budget
+        self._ways_back: list[tuple[int, WayBack]] = []
+        self._restrict()
+        tabulated = self._apply(tabulate_small_sums)
+        self.is_formula = self._apply(simplify_clauses)
+        rewrites = [self._apply(partial(sum_out, may_sum=may_sum)), self._apply(cliques_as_sums)]
+        self.is_rewritten = tabulated or self.is_formula or any(rewrites)
+
+    def _restrict(self) -> None:
+        restricted, count = restrict(self.model, self._budget.clock, thorough=False), self.model.variable_count
+        self._ways_back.append((count, lambda states, _: restricted.old_states(states)))
+        self.model = restricted.model
+
+    def _apply(self, method: Callable[[Model, Budget], Rewritten | None]) -> bool:
+        if rewritten := method(self.model, self._budget):
+            self._ways_back.append((self.model.variable_count, rewritten.way_back))
+            self.model = rewritten.model
+            self._restrict()
+        return bool(rewritten)
+
+    def old_states(self, states: Array, rng: np.random.Generator) -> Array:
+        for count, way_back in reversed(self._ways_back):
+            states = way_back(states, rng)[:, :count]
+        return states
