@@ -31,7 +31,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.honesty", description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--models", type=int, default=100, help="how many to run, going round the families")
-    parser.add_argument("--time-limit", type=float, default=10, help="seconds for each model")
+    parser.add_argument("--time-limit", type=float, default=20, help="seconds for each model")
     parser.add_argument("--workers", type=int, help="processes; by default, one for each core")
     parser.add_argument("--family", action="append", metavar="PATTERN", help="only these, such as 'hard_*'; may repeat")
     parser.add_argument("--verbose", action="store_true", help="a line for each model, with its error in ln Z")

@@ -13,6 +13,7 @@ from tallywalk.exact import (
     convolution,
     elimination,
     enumeration,
+    exchangeable,
     hidden_first,
     listing,
     product,
@@ -36,6 +37,7 @@ DEFAULT_BUDGET = 6e10
 ENGINES = {
     "independent variables": product.engine,
     "dynamic programming over a sum": convolution.engine,
+    "class sizes": exchangeable.engine,
     "variable elimination": elimination.engine,
     "dynamic programming over frontier states": sweep.engine,
     "backtracking": enumeration.engine,

@@ -80,8 +80,10 @@ class Propagation(Sweeps):
         term_messages, sum_scratch = np.ones(len(terms.increments)), np.empty((2, len(terms.increments)))
         grids, floor = np.empty((2, terms.points)), FLOOR * self.lightest
         sum_arguments = terms, offsets, tilts, law, term_messages, sum_scratch, grids, floor
-        climb = -RISE_ROUNDS * math.log(self.lightest) if len(terms.variables) and start is None else 0
-        rounds = 1 if self.is_exact else max(3, int(min(ROUNDS + climb, SUM_WORK / (1 + self.sum_work))))
+        climb = -RISE_ROUNDS * math.log(self.lightest) if len(terms.variables) else 0
+        rounds = (
+            1 if self.is_exact else max(3, int(min(ROUNDS + climb * (start is None), SUM_WORK / (1 + self.sum_work))))
+        )
         if start is not None and len(terms.variables):
             _update_sums(*sum_arguments, 1.0)
         for done in range(rounds):

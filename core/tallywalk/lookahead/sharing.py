@@ -1,5 +1,7 @@
 """When Sums can look ahead each for itself, and how they share their evidence when they cannot."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tallywalk.lookahead.beliefs import Propagation
@@ -36,6 +38,13 @@ def _is_concave(log_weights: Array | None) -> bool:
         return True
     totals = np.flatnonzero(log_weights > -np.inf)
     return bool((np.diff(totals, 2) == 0).all() and (np.diff(log_weights[totals], 2) <= ROUNDING).all())
+
+
+def are_margins(model: Model, numbers: list[int]) -> bool:
+    """Whether these Sums meet as margins do: each variable is in at most two, or each value in at most one."""
+    sums = tuple(model.sums[number] for number in numbers)
+    in_pairs = np.bincount(all_terms(sums)[0].variables).max(initial=0) <= 2
+    return bool(in_pairs or sharers(replace(model, sums=sums)).max() == 1)
 
 
 def sharers(model: Model) -> Array:

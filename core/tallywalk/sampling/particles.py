@@ -51,7 +51,7 @@ def estimate_by(race: Race, rivals: Rivals, finish: Callable[[Replicas, Evidence
             estimate = replicas.evidence(leader.candidate.reduction, leader.candidate.name)
             yield finish(replicas, (yield from rivals.challenge(estimate, replicas.path.forward, leader)))
             leader.refute()
-    raise Inconclusive(race.evidence().doubt or "no path became reliable within the limit on memory")
+    raise Inconclusive(race.evidence().doubt or "every path was refuted, unconfirmed or too large for memory")
 
 
 def _main_run(race: Race, pilot: Pilot) -> Generator[Evidence, None, Replicas | None]:

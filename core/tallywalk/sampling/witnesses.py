@@ -11,9 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from tallywalk.bounds.dobrushin import influence_bound
-from tallywalk.model import Sum
-from tallywalk.model.flat import joined
-from tallywalk.model.patterns import is_global
+from tallywalk.lookahead.sharing import are_margins
 from tallywalk.paths.add_variables import AddVariables
 from tallywalk.paths.anneal import Anneal
 from tallywalk.paths.choices import candidates
@@ -34,12 +32,10 @@ class WitnessedRace(Race):
         first, others = candidates(part, query)
         self.query, weighted, model = query, first[0], part.model
         assert isinstance(weighted, AddVariables)
-        # Log-concave Sums alone make no phases where they span the model, or meet only in pairs, as margins do.
-        uncut = [factor for number, factor in enumerate(model.sums) if number not in (part.slopes or ())]
+        uncut = [number for number in range(len(model.sums)) if number not in (part.slopes or ())]
         self.is_convex = not part.unruly_sums
-        in_pairs = np.bincount(joined(factor.terms.variables for factor in uncut)).max(initial=0) <= 2
-        is_plain = in_pairs or any(is_global(factor, model) for factor in uncut)
-        self.trusts_sums = not model.sums or (self.is_convex and is_plain and not part.blurs_sums)
+        is_plain = bool(model.sums) and self.is_convex and not part.blurs_sums
+        self.trusts_sums = not model.sums or (is_plain and are_margins(part.lifted.model, uncut))
         self.needs = self._needs(part, bool(weighted.tree.splits or model.compiled), uncut)
         # Annealing leaves one-variable weights as they are, so it never visits what they make rare.
         self.trusts_annealing = not part.is_stratum and bool(np.isin(part.target.unary, (0, -np.inf)).all())
@@ -52,7 +48,7 @@ class WitnessedRace(Race):
         )
         super().__init__(query, first, [*others, *(one for one in orders if one.name not in known)])
 
-    def _needs(self, part: Part, is_split: bool, uncut: list[Sum]) -> float:
+    def _needs(self, part: Part, is_split: bool, uncut: list[int]) -> float:
         if is_split:  # under Dobrushin's condition correlations decay, so there is one phase
             influence = influence_bound(part.model)
             return 0 if influence is not None and influence < 1 else 2
