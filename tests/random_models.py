@@ -96,3 +96,60 @@ def random_model(rng, max_variables=6, max_size=3, zeros=True, sums=True, compil
 def models(**options):
     """A Hypothesis strategy for `random_model`, which takes the same options."""
     return st.integers(0, 2**32 - 1).map(lambda seed: random_model(np.random.default_rng(seed), **options))
+
+
+def random_formula(rng, count=9, weights=True, hidden=False):
+    """Gates, one-hot groups and clauses on bits, with a few other factors. Some variables may be hidden."""
+    tables, sums, names = [], [], np.arange(count)
+    is_hidden = rng.random(count) < (0.5 if hidden else 0)
+
+    def some(least, most):
+        return rng.permutation(names)[: rng.integers(least, most + 1)].tolist()
+
+    def clause(scope, forbidden):
+        if len(scope) > 4:
+            sums.append(Sum(Tables.of(((v,), np.array([a, 1 - a])) for v, a in zip(scope, forbidden)), 1, len(scope)))
+        else:
+            tables.append((scope, np.zeros([2] * len(scope))))
+            tables[-1][1][tuple(forbidden)] = -np.inf
+
+    for _ in range(rng.integers(0, 4)):
+        scope = some(2, 3)
+        outputs = rng.integers(2, size=[2] * (len(scope) - 1))
+        tables.append((scope, np.where(outputs[..., None] == [0, 1], 0.0, -np.inf)))
+    for _ in range(rng.integers(0, 2)):
+        signs = rng.integers(2, size=len(scope := some(3, 4))).tolist()
+        clause(scope, signs)
+        for a, b in itertools.combinations(range(len(scope)), 2):
+            clause([scope[a], scope[b]], [1 - signs[a], 1 - signs[b]])
+    for _ in range(rng.integers(1, count)):
+        clause(scope := some(2, [3, 3, count][rng.integers(3)]), rng.integers(2, size=len(scope)).tolist())
+    for _ in range(rng.integers(0, 4) * weights):
+        if not is_hidden[scope := some(1, 2)].any():
+            tables.append((scope, np.log(rng.integers(1, 5, [2] * len(scope)))))
+    if rng.random() < 0.3:
+        sums.append(Sum(Tables.of(((v,), np.array([0, 1])) for v in some(4, 4)), 1, 2))
+    return Model(np.full(count, 2), Tables.of(tables), tuple(sums), hidden=names[is_hidden])
+
+
+def formulas(**options):
+    return st.integers(0, 2**32 - 1).map(lambda seed: random_formula(np.random.default_rng(seed), **options))
+
+
+def projection_of(model):
+    """The counted variables alone, under one table made by brute force."""
+    table = model.log_weights(all_states(model)).reshape(model.sizes).max(axis=tuple(model.hidden))
+    return Model(np.array([*table.shape, 1]), Tables.of([(range(table.ndim + 1), table[..., None])]))
+
+
+def hiding(model, rng):
+    """The model with some variables hidden, and the weights on those made constraints."""
+    is_hidden = rng.random(model.variable_count) < 0.5
+
+    def support(log_weights, variables):
+        is_plain = log_weights is None or not is_hidden[list(variables)].any()
+        return log_weights if is_plain else np.where(log_weights > -np.inf, 0.0, -np.inf)
+
+    tables = Tables.of((scope, support(array, scope)) for scope, array in model.tables)
+    sums = tuple(Sum(own.terms, own.low, own.high, support(own.log_weights, own.terms.variables)) for own in model.sums)
+    return Model(model.sizes, tables, sums, log_constant=model.log_constant, hidden=np.flatnonzero(is_hidden))

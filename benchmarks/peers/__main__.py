@@ -1,7 +1,7 @@
 """Run every tool on every instance, one thread each, and write peers.md and peers.png.
 
 Exits 1 if `count` needs 10 s anywhere, if a peer that needs over a second is not beaten 10 times, or if the update
-rate is under 10 times the better sampler's.
+rate is under 10 times the better sampler's. With --folder, it runs the .uai and .cnf files there instead.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from benchmarks import report
+from benchmarks.peers.folder import compare_folder
 from benchmarks.peers.tools import COUNTERS, SAMPLERS, Outcome
 
 # Easiest first. Once a tool runs out of time, it skips the rest of the row.
@@ -110,7 +111,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--limit", type=int, default=40, help="CPU seconds for each run")
     parser.add_argument("--out", type=Path, default=Path("build"), help="the folder to write to")
+    parser.add_argument("--folder", type=Path, help="of .uai files, to set against pyGMs, or .cnf, against Ganak")
     options = parser.parse_args()
+    if options.folder:
+        return compare_folder(options.folder, options.limit)
     options.out.mkdir(parents=True, exist_ok=True)
     rates = {tool: run(tool, "ising-torus64", COMPILE_ALLOWANCE)["rate"] for tool in SAMPLERS}
     table = {name: row for family in FAMILIES for name, row in run_family(family, options.limit).items()}

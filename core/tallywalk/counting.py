@@ -51,7 +51,7 @@ def _solve(
         result = with_digits(result_of(solver), solver)
     except (Stopped, KeyboardInterrupt) as stop:
         result = Result("inconclusive", reason=clock.halt(stop))
-    return replace(result, seconds=clock.seconds, **asked)
+    return replace(result, notes=result.notes + spec.notes, seconds=clock.seconds, **asked)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from tallywalk.bounds import mean_field, mini_buckets
+from tallywalk.bounds import beam, mean_field, mini_buckets
 from tallywalk.budget import TooCostly
 from tallywalk.certify import bounded_weights, checked_draws, gamma_scheme, independent, sampling, sandwich
 from tallywalk.clock import Stopped
@@ -21,6 +21,7 @@ ENGINES = {
     **counting.ENGINES,
     "mean field": mean_field.engine,
     "weighted mini-buckets": mini_buckets.engine,
+    "beam search": beam.engine,
     "particles": particles.engine,
     "curve": curve.engine,
     "independent samples": independent.engine,

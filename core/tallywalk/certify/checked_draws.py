@@ -32,7 +32,7 @@ def start(part: Part, query: Query) -> Turns:
     model, needed = solver.model, query.samples or successes_needed(query.epsilon, query.delta)
     shown = np.flatnonzero(~model.is_hidden)
     unary, firsts = unary_log_weights(model), solver.starts[shown]
-    weights = model.tables.wide.where(lambda array: array[array > -np.inf].any())
+    weights = model.tables.wide.weighted
     sums = [own for own in model.sums if own.log_weights is not None and not model.is_hidden[own.terms.variables].any()]
     log_peak = sum(array.max() for _, array in weights) + sum(profile(own)[1].max() for own in sums)
     weighing = replace(model, tables=weights, sums=tuple(sums), log_constant=-float(log_peak))

@@ -2,9 +2,9 @@
 
 import sys
 import time
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +14,7 @@ from tallywalk.cli import options
 from tallywalk.cli.display import progress_bar
 from tallywalk.cli.exits import FAILURES, INCONCLUSIVE, tell
 from tallywalk.cli.running import Run, check_plot, draw, running, show
-from tallywalk.options import TIME_LIMIT, CountOptions, chosen_seed
+from tallywalk.options import TIME_LIMIT, CountOptions, chosen_seed, require_choice
 from tallywalk.result import Result
 from tallywalk.wording import glance
 
@@ -30,6 +30,7 @@ def count(
     delta: options.Delta = None,
     seed: options.Seed = None,
     settings: options.Settings = None,
+    evidence: options.EvidenceFile = None,
     allow_files: options.AllowFiles = None,
     reduction: options.ReductionName = None,
     chain: options.Chain = None,
@@ -43,14 +44,15 @@ def count(
     curve: options.Curve = None,
     plot: options.Plot = None,
     as_json: options.Json = False,
+    form: options.Format = "text",
 ) -> None:
     """Estimate Z, with an interval and a guarantee."""
     chosen = replace(CountOptions(**options.count_options(context)), seed=chosen_seed(seed))
-    so_far = _SoFar(as_json, epsilon=epsilon, delta=delta, seed=chosen.seed)
-    with running(spec, settings, allow_files, time_limit, so_far.give_up) as run:
+    output = _Output("json" if as_json else form, epsilon=epsilon, delta=delta, seed=chosen.seed)
+    with running(spec, settings, evidence, allow_files, time_limit, output.give_up) as run:
         check_plot(plot)
-        result = run.problem.count(**asdict(chosen) | run.limits, watch=partial(so_far.watch, run))
-    run.show(result, as_json)
+        result = run.problem.count(**asdict(chosen) | run.limits, watch=output.follow(run))
+    output.show(result)
     if result.status == "ok" or result.stages or result.curve:
         draw(result, plot)
     elif plot:
@@ -61,15 +63,17 @@ def count(
 def exact(
     spec: options.SpecPath,
     settings: options.Settings = None,
+    evidence: options.EvidenceFile = None,
     allow_files: options.AllowFiles = None,
     time_limit: options.TimeLimit = TIME_LIMIT,
     as_json: options.Json = False,
+    form: options.Format = "text",
 ) -> None:
     """Compute Z without sampling, if that is affordable."""
-    so_far = _SoFar(as_json)
-    with running(spec, settings, allow_files, time_limit, so_far.give_up) as run:
-        result = run.problem.exact(**run.limits, watch=partial(so_far.watch, run))
-    run.show(result, as_json)
+    output = _Output("json" if as_json else form)
+    with running(spec, settings, evidence, allow_files, time_limit, output.give_up) as run:
+        result = run.problem.exact(**run.limits, watch=output.follow(run))
+    output.show(result)
     raise typer.Exit(0 if result.status == "ok" else INCONCLUSIVE)
 
 
@@ -107,17 +111,33 @@ def batch(
     raise typer.Exit(INCONCLUSIVE if not done.complete else FAILURES if done.failures else 0)
 
 
-class _SoFar:
-    """The best that is known, for the progress bar and for a run that has to be ended from outside."""
+class _Output:
+    """Keeps the best that is known, for the progress bar and for a run that has to be ended from outside."""
 
-    def __init__(self, as_json: bool, **known: Any) -> None:
-        self.as_json, self.result, self.began = as_json, Result("inconclusive", **known), time.monotonic()
+    def __init__(self, form: str, **known: Any) -> None:
+        require_choice("format", form, options.FORMATS)
+        self.form, self.result, self.began = form, Result("inconclusive", **known), time.monotonic()
+        self.readings: list[str] = []
+        self.write: Callable[[Result], list[str]] = lambda _: []
 
-    def watch(self, run: Run, result: Result) -> None:
-        self.result = result
-        if run.progress:
-            run.progress.remark(glance(result))
+    def follow(self, run: Run) -> Callable[[Result], None]:
+        self.readings = run.problem.spec.readings
+        if self.form == "competition":
+            self.write = run.problem.spec.competition()
+
+        def watch(result: Result) -> None:
+            self.result = result
+            if run.progress:
+                run.progress.remark(glance(result))
+
+        return watch
+
+    def show(self, result: Result) -> None:
+        if self.form != "competition":
+            show(result, self.form == "json", *self.readings)
+            return
+        tell("\n".join([str(result), *self.readings]))
+        print("".join(line + "\n" for line in self.write(result)), end="", flush=True)
 
     def give_up(self, reason: str) -> None:
-        seconds = time.monotonic() - self.began
-        show(replace(self.result, status="inconclusive", reason=reason, seconds=seconds), self.as_json)
+        self.show(replace(self.result, status="inconclusive", reason=reason, seconds=time.monotonic() - self.began))

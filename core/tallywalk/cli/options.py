@@ -8,9 +8,13 @@ from typer import Argument, Context, Option
 
 from tallywalk.options import CHAINS, DELTA, DEVICES, EPSILON, ESTIMATORS, CountOptions
 
+FORMATS = ("text", "json", "competition")
 SpecPath = Annotated[Path, Argument(metavar="SPEC", help="A YAML spec, or a .cnf, .uai or .bif file.", readable=False)]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Replace a param of the spec. May be repeated.")
+]
+EvidenceFile = Annotated[
+    Path | None, Option("--evidence", metavar="FILE", help="The evidence for a .uai or .bif file.", readable=False)
 ]
 AllowFiles = Annotated[
     list[Path] | None, Option("--allow-files", metavar="DIR", help="Let a spec read files there too. May be repeated.")
@@ -38,6 +42,9 @@ Curve = Annotated[
 ]
 Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Spread the work over a Dask cluster.")]
 Plot = Annotated[Path | None, Option("--plot", metavar="FILE", help="Draw a picture, as .png or .svg.")]
+Format = Annotated[
+    str, Option("--format", metavar="|".join(FORMATS), help="competition: as for the contest of a .cnf or .uai file.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 
@@ -46,8 +53,8 @@ def count_options(context: Context) -> dict[str, Any]:
     return {field.name: context.params[field.name] for field in fields(CountOptions)}
 
 
-def params_of(settings: list[str] | None) -> dict[str, Any]:
-    """The params that `--set` gives. Of two values for one name, the later counts."""
+def params_of(settings: list[str] | None, evidence: Path | None = None) -> dict[str, Any]:
+    """The params that `--set` and `--evidence` give. Of two values for one name, the later counts."""
     from tallywalk.compiler.spec import parse_setting
 
-    return dict(map(parse_setting, settings or ()))
+    return dict(map(parse_setting, settings or ())) | ({"evidence": evidence} if evidence else {})

@@ -43,7 +43,12 @@ class Run:
 
 @contextmanager
 def running(
-    spec: Path, settings: list[str] | None, allow_files: list[Path] | None, time_limit: float, give_up: GiveUp
+    spec: Path,
+    settings: list[str] | None,
+    evidence: Path | None,
+    allow_files: list[Path] | None,
+    time_limit: float,
+    give_up: GiveUp,
 ) -> Iterator[Run]:
     """Loads the spec. If the block is stopped or inconclusive, calls `give_up` and exits with status 3."""
     deadline, screen = time.monotonic() + CountOptions(time_limit=time_limit).time_limit, ExitStack()
@@ -62,7 +67,7 @@ def running(
             from tallywalk.compiler.spec import load_spec
 
             screen.enter_context(compile_notice())
-            yield Run(Problem(load_spec(spec, params_of(settings), allow_files or ())), deadline, progress)
+            yield Run(Problem(load_spec(spec, params_of(settings, evidence), allow_files or ())), deadline, progress)
     except (Exception, KeyboardInterrupt) as error:
         # An import or a compiler may turn Ctrl-C into an error of its own.
         interrupted = watchdog.interrupted or isinstance(error, KeyboardInterrupt)

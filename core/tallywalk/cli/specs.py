@@ -44,6 +44,7 @@ def explain(
     delta: options.Delta = None,
     seed: options.Seed = None,
     settings: options.Settings = None,
+    evidence: options.EvidenceFile = None,
     allow_files: options.AllowFiles = None,
     reduction: options.ReductionName = None,
     chain: options.Chain = None,
@@ -51,7 +52,7 @@ def explain(
     time_limit: options.TimeLimit = TIME_LIMIT,
 ) -> None:
     """Show what a spec compiles to, and how `count` would work."""
-    with running(spec, settings, allow_files, time_limit, giving_up()) as run:
+    with running(spec, settings, evidence, allow_files, time_limit, giving_up()) as run:
         explanation = run.problem.explain(
             epsilon=epsilon, delta=delta, seed=seed, reduction=reduction, chain=chain, no_exact=no_exact, **run.limits
         )

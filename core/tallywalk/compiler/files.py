@@ -28,6 +28,12 @@ def extension(path: str | Path) -> str:
     return Path(_plain_name(Path(path))).suffix[1:].lower()
 
 
+def evidence_names(path: Path) -> list[str]:
+    """Those that a model's evidence goes by: `a.uai.evid` and `a.evid`, compressed or not."""
+    plain = Path(_plain_name(path))
+    return [f"{stem}.evid{ending}" for stem in (plain.name, plain.stem) for ending in ("", *DECOMPRESSORS)]
+
+
 def read_bytes(path: str | Path) -> bytes:
     """The content, decompressed. Past `limits.FILE_BYTES` it is refused without being read further."""
     path = Path(path)

@@ -39,7 +39,7 @@ def count_by_listing(model: Model, budget: Budget) -> Evidence:
     """`model` is in normal form."""
     budget.spend(3e5 + reading_work(model))
     # The search itself sees to the zeros.
-    tables = list(model.tables.where(lambda array: array[array > -np.inf].any()))
+    tables = list(model.tables.weighted)
     sums = [factor for factor in model.sums if factor.log_weights is not None]
     columns = len(tables) + sum(len(factor.terms) for factor in sums)
     state_work = 40 * columns + 2 * model.variable_count + sum(map(call_work, model.compiled))

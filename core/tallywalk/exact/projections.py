@@ -63,7 +63,7 @@ def start(part: Part, query: Query) -> Turns:
 
     def integer(budget: Budget) -> int:
         weights = np.ones(found, object)
-        for scope, array in model.tables.where(lambda array: array[array > -np.inf].any()):
+        for scope, array in model.tables.weighted:
             budget.spend(100 * found)
             weights *= whole_weights(array)[tuple(states[:, scope].T)].astype(object)
         for factor in model.sums:

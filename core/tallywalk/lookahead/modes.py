@@ -81,6 +81,7 @@ class _Survey:
             self._search()
         for mode in self.weighty[:2] if self.has_tables else ():
             self.log_bound = max(self.log_bound, self.field.ascend(mode.law.copy(), self.field.variables).log_bound)
+        self.propagation.work += self.field.work
         central = self.weighty[0] if len(self.weighty) == 1 else self.central
         modes = (*self.weighty[: TUNING.most_modes], *self.doubtful)
         return FixedPoints(

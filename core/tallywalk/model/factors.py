@@ -24,6 +24,11 @@ def spans(starts: Array, lengths: Array) -> Array:
     return np.repeat(starts - starts_of(lengths)[:-1], lengths) + np.arange(int(lengths.sum()))
 
 
+def is_weighted(log_weights: Array | None) -> bool:
+    """Whether any weight is other than 0 and 1."""
+    return log_weights is not None and bool(log_weights[log_weights > -np.inf].any())
+
+
 @dataclass(frozen=True, eq=False)
 class Tables:
     """Many small tables. Table i is `arrays[ids[i]]`, with an axis for each variable of its scope.
@@ -93,6 +98,11 @@ class Tables:
     def wide(self) -> "Tables":
         """The tables on two or more variables."""
         return self.select(self.arities > 1)
+
+    @property
+    def weighted(self) -> "Tables":
+        """The tables that do more than rule values out."""
+        return self.where(is_weighted)
 
     def total(self, states: Array) -> Array:
         """The sum of all tables, at each row of `states[particle, variable]`."""

@@ -29,7 +29,8 @@ class WitnessedRace(Race):
     """It `needs` so many kinds of witness, or else one whose own bound shows that it sees everything."""
 
     def __init__(self, part: Part, query: Query) -> None:
-        first, others = candidates(part, query)
+        charged, (first, others) = part.propagation.work, candidates(part, query)
+        query.budget.record(part.propagation.work - charged)  # the search for modes
         self.query, weighted, model = query, first[0], part.model
         assert isinstance(weighted, AddVariables)
         uncut = [number for number in range(len(model.sums)) if number not in (part.slopes or ())]

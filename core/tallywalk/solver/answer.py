@@ -57,8 +57,9 @@ def result_of(solver: Solver) -> Result:
 def _simplified(solver: Solver) -> tuple[str, ...]:
     if not (presolved := solver.split.presolved) or not presolved.is_rewritten:
         return ()
-    before, after = (int((model.sizes > 1).sum()) for model in (solver.split.model, presolved.model))
-    return (f"Simplifying left {after:,} of the {before:,} variables.",) * (after < before)
+    before = int((solver.split.model.sizes > 1).sum())
+    after = sum(len(part.copies) * part.model.variable_count for part in solver.split.parts if not part.model.is_free)
+    return (f"Simplifying left {after:,} of the {before:,} variables tied to others.",) * (after < before)
 
 
 def with_digits(result: Result, solver: Solver) -> Result:

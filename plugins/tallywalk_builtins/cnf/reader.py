@@ -1,5 +1,6 @@
 """DIMACS CNF, with projections, XOR clauses, and the weights of the Model Counting Competition or of Cachet."""
 
+import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
 
-from tallywalk import Place, Reading, SpecError, limits
+from tallywalk import Place, Reading, Result, SpecError, limits
 from tallywalk.wording import counted
 from tallywalk_builtins.readers.lines import Lines
 from tallywalk_builtins.readers.values import (
@@ -42,6 +43,23 @@ class Formula:
     parities: list[tuple[int, ...]] = field(default_factory=list)
     is_projected: bool = False
     shown: list[int] = field(default_factory=list)
+
+    def competition_lines(self, result: Result) -> list[str]:
+        """As the Model Counting Competition has them."""
+        kind = f"c s type {'p' * self.is_projected}{'w' * bool(self.weights)}mc"
+        if result.status != "ok" or result.log_z is None:
+            return ["s UNKNOWN", kind]
+        weighs_nothing = not self.multiplier or any(0 in pair for pair in self.weights.values())
+        verdict = "SATISFIABLE" if result.log_z > -math.inf else "UNKNOWN" if weighs_nothing else "UNSATISFIABLE"
+        claim = "exact" if result.is_point else "approx" if result.guarantee == "certified" else "heuristic"
+        log10 = f"{result.log_z / math.log(10):.12g}"
+        if result.digits is not None:
+            count = f"arb int {result.digits}"
+        else:
+            count = (
+                f"double float {math.exp(result.log_z):.12g}" if abs(result.log_z) < 700 else f"double log10 {log10}"
+            )
+        return [f"s {verdict}", kind, f"c s log10-estimate {log10}", f"c s {claim} {count}"]
 
 
 def read_cnf(path: Path, unlisted: str | None = None, truncated: bool | None = None) -> Reading:
@@ -100,7 +118,7 @@ def read_cnf(path: Path, unlisted: str | None = None, truncated: bool | None = N
     remarks += [f"where the header declares {declared:,}"] * (found != declared)
     remarks += [f"{len(formula.weights):,} of the variables weighted"] * bool(formula.weights)
     remarks += [f"projected onto {counted(len(formula.shown), 'variable')}"] * formula.is_projected
-    return Reading(formula, remarks + ["a multiplier of the count"] * (multiplier != 1))
+    return Reading(formula, remarks + ["a multiplier of the count"] * (multiplier != 1), formula.competition_lines)
 
 
 def _header(words: list[str]) -> tuple[int, int]:

@@ -16,6 +16,7 @@ from tallywalk.budget import Budget
 from tallywalk.exact.normal_form import normal_form, reading_work
 from tallywalk.exact.satisfiability import CLAUSE_BYTES, Encoding
 from tallywalk.model import Model
+from tallywalk.model.factors import Array, is_weighted
 from tallywalk.model.flat import owners
 from tallywalk.model.oracle import CLAUSE_WORK
 from tallywalk.model.simplify import unary_log_weights
@@ -30,7 +31,8 @@ BASIS = "Ganak, a model counter that knows components by their 64-bit hashes"
 def start(part: Part, query: Query) -> Iterator[Evidence]:
     if part.model.is_free:
         return
-    share = 2 * TUNING.known_share if part.is_formula or len(part.model.hidden) else TUNING.spare_share
+    suits = (part.is_formula or len(part.model.hidden)) and not len(part.model.tables.wide.weighted)
+    share = 1 / TUNING.known_share if suits else TUNING.spare_share
     yield Evidence(forecast=START_WORK + reading_work(part.model), share=share)
     if not find_spec("pyganak"):
         raise Inconclusive("pyganak is not installed")
@@ -65,10 +67,7 @@ class Formula(Encoding):
     """
 
     def __init__(self, model: Model, budget: Budget) -> None:
-        weighted_sums = (
-            own.log_weights[own.log_weights > -np.inf].any() for own in model.sums if own.log_weights is not None
-        )
-        if model.compiled or any(weighted_sums):
+        if model.compiled or any(is_weighted(factor.log_weights) for factor in model.sums):
             raise Inconclusive("clauses cannot hold a plugin's factor, or a weight on a sum")
         super().__init__(model, budget)
         self.counted = np.unique(np.abs(self.literals[~model.is_hidden[owners(model.sizes)]])).tolist()
@@ -81,13 +80,13 @@ class Formula(Encoding):
             self.log_weights |= {
                 literal: weight for literal, weight in zip(literals.tolist(), self._relative(own)) if weight
             }
-        for scope, array in model.tables.wide.where(lambda array: array[array > -np.inf].any()):
+        for scope, array in model.tables.wide.weighted:
             budget.require(
                 CLAUSE_WORK * array.size * array.ndim, CLAUSE_BYTES * (len(self.clauses) + array.size * array.ndim)
             )
             self._add_weights(scope, self._relative(array))
 
-    def _relative(self, log_weights: np.ndarray) -> np.ndarray:
+    def _relative(self, log_weights: Array) -> Array:
         """To the largest, and 0 where the clauses rule a value out."""
         self.log_constant += (peak := float(log_weights.max()))
         relative = np.where(log_weights > -np.inf, log_weights - peak, 0.0)
@@ -96,7 +95,7 @@ class Formula(Encoding):
         self.log_least += float(relative.min())
         return relative
 
-    def _add_weights(self, scope: tuple[int, ...], relative: np.ndarray) -> None:
+    def _add_weights(self, scope: tuple[int, ...], relative: Array) -> None:
         """A Boolean for each entry that has a weight, which holds just when the variables have those values."""
         for values in np.argwhere(relative):
             (flag,), literals = self._fresh(1), self.literals[self.starts[list(scope)] + values].tolist()

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tallywalk import Reading, SpecError, limits
+from tallywalk import Reading, Result, SpecError, limits
 from tallywalk.wording import counted
 from tallywalk_builtins.readers.lines import Lines, Words
 from tallywalk_builtins.readers.values import Parsed, check_option, count, real, shown
@@ -54,7 +54,13 @@ def read_uai(path: Path, first_parent: str | None = None) -> Reading:
         )
     if first_parent == "fastest":
         factors = list(map(_with_parents_reversed, factors))
-    return Reading(Network(sizes, factors), [counted(len(sizes), "variable"), counted(len(factors), "factor")])
+    remarks = [counted(len(sizes), "variable"), counted(len(factors), "factor")]
+    return Reading(Network(sizes, factors), remarks, _competition_lines)
+
+
+def _competition_lines(result: Result) -> list[str]:
+    """The task PR of the UAI competitions, which has no way to say that there is no answer."""
+    return ["PR", f"{result.log_z / math.log(10):.12g}"] if result.status == "ok" and result.log_z is not None else []
 
 
 def _with_parents_reversed(factor: Table) -> Table:

@@ -15,7 +15,7 @@ from tallywalk.compiler.grounding.variables import Space
 from tallywalk.compiler.spec.outline import Outline
 from tallywalk.errors import SpecError
 from tallywalk.model import Model
-from tallywalk.model.factors import Array
+from tallywalk.model.factors import Array, is_weighted
 from tallywalk.model.flat import owners, scopes
 
 
@@ -52,7 +52,7 @@ def _variables(value: Any) -> Iterator[int]:
 
 def _are_weights(model: Model) -> Array:
     """For each factor, whether it can be other than 0 and 1."""
-    of_arrays = np.array([array[array > -np.inf].any() for array in model.tables.arrays], bool)
-    sums = [own.log_weights is not None and own.log_weights[own.log_weights > -np.inf].any() for own in model.sums]
+    of_arrays = np.array(list(map(is_weighted, model.tables.arrays)), bool)
+    sums = [is_weighted(factor.log_weights) for factor in model.sums]
     calls = [not call.factor.is_constraint for call in model.compiled]
     return np.concatenate([of_arrays[model.tables.ids], np.array(sums + calls, bool)])

@@ -16,12 +16,14 @@ from tallywalk.compiler.expressions.evaluation import evaluate
 from tallywalk.compiler.expressions.numbers import exact, is_number
 from tallywalk.compiler.expressions.source import FAILURES, as_spec_error, show, suggest
 from tallywalk.compiler.expressions.work import LimitError, spend, working
+from tallywalk.compiler.files import evidence_names
 from tallywalk.compiler.spec.document import Node
 from tallywalk.compiler.spec.outline import Outline
 from tallywalk.compiler.spec.params import DataFile, evaluate_params, written_param
 from tallywalk.contract.registry import registry
 from tallywalk.contract.vetting import CORE_NAMES
 from tallywalk.errors import Place, SpecError
+from tallywalk.result import Result
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,29 @@ class Spec:
         return node.text if (node := self.outline.sections.get("description")) else ""
 
     @property
+    def files(self) -> list[DataFile]:
+        return [param.source for param in self.outline.params.values() if isinstance(param.source, DataFile)]
+
+    @property
     def readings(self) -> list[str]:
         """For each data file among the params, a line that says what was read."""
-        sources = (param.source for param in self.outline.params.values())
-        return [f"{file.path.name}: {file.reading}" for file in sources if isinstance(file, DataFile)]
+        return [f"{file.path.name}: {file.reading}" for file in self.files]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Evidence is never picked up unasked, but a file of it beside the model was probably meant."""
+        if "evidence" not in self.outline.defaults:
+            return ()
+        names = (file.path.with_name(name) for file in self.files for name in evidence_names(file.path))
+        return tuple(
+            f"{path.name} was not used. To condition on it, add --evidence {path}." for path in names if path.is_file()
+        )
+
+    def competition(self) -> Callable[[Result], list[str]]:
+        for file in self.files:
+            if file.reading.competition:
+                return file.reading.competition
+        raise SpecError("the format competition is for a kind of file that has one, such as .cnf or .uai")
 
     @cached_property
     def epsilon(self) -> float | None:
