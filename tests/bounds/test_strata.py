@@ -9,8 +9,9 @@ from hypothesis import assume, given, settings
 from random_models import brute_force_log_z, models
 from solver_parts import part_of
 from tallywalk import Sum, Tables
-from tallywalk.bounds.first_ways import failures, first_ways
+from tallywalk.bounds.first_ways import first_ways
 from tallywalk.bounds.windows import Windows, barrier
+from tallywalk.model.patterns import failures
 
 FEW = settings(max_examples=30, deadline=None, derandomize=True)
 

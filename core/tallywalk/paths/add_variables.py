@@ -10,7 +10,7 @@ import numpy as np
 
 from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.lookahead.beliefs import Beliefs
-from tallywalk.lookahead.mini_buckets import ENTRY_WORK, eliminate
+from tallywalk.lookahead.mini_buckets import ENTRY_WORK, Steps, eliminate
 from tallywalk.lookahead.sharing import sharers
 from tallywalk.model.buckets import BucketTree
 from tallywalk.model.factors import Array
@@ -33,6 +33,7 @@ class AddVariables(Candidate):
     sum_power: float = 1.0  # to which the Sums' look-ahead is raised
     believes: bool = True  # whether Sums look ahead by belief propagation's laws, or else by Hölder weights
     _prepared: Path | None = field(default=None, init=False)
+    _steps: Steps | None = field(default=None, init=False)
     _log_upper_bound: float = field(default=float("inf"), init=False)
     reduction, foresees = "add_variables", True
 
@@ -70,12 +71,13 @@ class AddVariables(Candidate):
         lower = Check("mean field", "lower", self.part.fixed_points.log_lower_bound - self.part.rounding)
         return lower, Check("weighted mini-buckets", "upper", self._log_upper_bound + self.part.rounding)
 
-    def plan(self, beliefs: Beliefs) -> JoinPlan:
+    def plan(self, beliefs: Beliefs, whole: bool = False) -> JoinPlan:
         part, target = self.part, self.part.lifted
         slopes = {number: (1 - self.sum_power) * slope for number, slope in (part.slopes or {}).items()}
         tilted = replace(beliefs, log_tilts=self.sum_power * beliefs.log_tilts + tilts_of(target, slopes))
-        steps = eliminate(target, self.tree, tilted, self.exponent, part.clock)
-        whole = self.query.reads_states or self.query.names_chain or target.model.compiled
+        steps = (whole and self._steps) or eliminate(target, self.tree, tilted, self.exponent, part.clock)
+        self._steps = steps
+        whole = whole or self.query.reads_states or self.query.names_chain or target.model.compiled
         kept = None if whole else part.fixed_points.markers
         powers, shared = (
             np.full(len(target.model.sums), self.sum_power),
@@ -88,14 +90,21 @@ class AddVariables(Candidate):
             self._log_upper_bound = plan.log_constant
         return plan
 
+    @property
+    def beliefs(self) -> Beliefs:
+        return self.part.fixed_points.central if self.believes else self.part.propagation.prior
+
     def path(self, effort: float) -> Path:
-        beliefs = self.part.fixed_points.central if self.believes else self.part.propagation.prior
-        self._prepared = self._prepared or join_path(self.part, self.query, self.plan(beliefs))
+        self._prepared = self._prepared or join_path(self.part, self.query, self.plan(self.beliefs))
         return self._prepared.with_tiles(effort)
+
+    def with_states(self, effort: float) -> Path:
+        """The same path, ending with whole states whatever was asked for."""
+        return join_path(self.part, self.query, self.plan(self.beliefs, whole=True)).with_tiles(effort)
 
     def release(self) -> None:
         if self.tree.entries > TUNING.most_entries / 40:
-            self._prepared = None
+            self._prepared = self._steps = None
 
     def enlarged(self, most_entries: float = TUNING.most_entries) -> "AddVariables | None":
         """With the next i-bound that makes a difference."""

@@ -22,6 +22,7 @@ from tallywalk.paths.path import Path
 from tallywalk.result import Check
 from tallywalk.sampling.pilot import Pilot
 from tallywalk.sampling.race import Race
+from tallywalk.sampling.starved import halves, lost_values
 from tallywalk.sampling.witnesses import WitnessedRace
 from tallywalk.solver.evidence import Evidence
 from tallywalk.solver.part import Part
@@ -31,30 +32,40 @@ from tallywalk.tuning import TUNING
 
 MOST_VALUES = 3.5e6  # in the domains of all strata together, since each keeps its own model and paths
 BOUND = "mini-buckets in each stratum"
-UNSETTLED = "a stratum of its sums' totals that could matter has no confirmed estimate"
+UNSETTLED = "a stratum that could matter has no confirmed estimate"
 
 
 def trusted_race(part: Part, query: Query) -> Generator[Evidence, None, Race]:
     """The race of `auto`, whose winner has earned the right to answer."""
-    if not (numbers := sums_to_cut(part)):
-        return WitnessedRace(part, query)
-    failing = failures(part.model.sums[numbers[0]]) if len(numbers) == 1 else None
-    layers = first_ways(part, numbers[0], failing) if failing else Windows(part, numbers).layers()
+    if numbers := sums_to_cut(part):
+        failing = failures(part.model.sums[numbers[0]]) if len(numbers) == 1 else None
+        layers = first_ways(part, numbers[0], failing) if failing else Windows(part, numbers).layers()
+    else:
+        winner = yield from (race := WitnessedRace(part, query)).run()
+        if not winner or not (values := (yield from lost_values(part, race, winner))):
+            return race
+        layers = (Layer(half, math.inf, rest, 0.0) for half, rest in zip(halves(part, values), (math.inf, -math.inf)))
     strata, log_upper = yield from _survey(layers, part, query)
     pilots = [pilot for stratum in strata if (pilot := stratum.winner or stratum.race.best)]
     return Race(query, [Strata(part, query, pilots, log_upper)] if pilots else [], [])
 
 
 class Stratum:
-    """`log_doubt` is the most that it might weigh, until it has a winner."""
+    """`log_doubt` is the most that it might weigh, until it has a winner. Its `halves` replace it, if it lost some values."""
 
     def __init__(self, part: Part, log_bound: float, query: Query) -> None:
         self.race, self.log_bound, self._may_be_empty = WitnessedRace(part, query), log_bound, True
         self._search = partial(search_within, part.model, part.generator("search"))
         self.winner: Pilot | None = None
-        self._turns = self.race.run()
+        self.halves: list[Part] = []
+        self._turns = self._run(part)
         self.forecast = next(self._turns).forecast
         self.advance()
+
+    def _run(self, part: Part) -> Generator[Evidence, None, Pilot | None]:
+        if (winner := (yield from self.race.run())) and (values := (yield from lost_values(part, self.race, winner))):
+            self.halves = [half for half in halves(part, values) if half.lifted.model.log_constant > -math.inf]
+        return winner
 
     def advance(self) -> None:
         try:
@@ -101,6 +112,11 @@ def _survey(
             raise Inconclusive(UNSETTLED)
         if worst:
             worst.advance()
+            if worst.halves:
+                strata = [
+                    *(own for own in strata if own is not worst),
+                    *(Stratum(half, worst.log_bound, rough) for half in worst.halves),
+                ]
             continue
         stratum, log_bound, log_rest, work = next(layers)
         query.budget.record(work)

@@ -73,10 +73,14 @@ class WitnessedRace(Race):
         return {kind: pilot for pilot in self.pilots if pilot.is_precise and (kind := self.kind(pilot))}
 
     @property
+    def is_proved(self) -> bool:
+        """Whether something more than agreement shows that little is missed."""
+        return not self.needs or self.query.is_pinned or any(self.kind(one) and _sees_all(one) for one in self.pilots)
+
+    @property
     def is_confirmed(self) -> bool:
         witnesses = self.witnesses
-        is_proved = self.query.is_pinned or any(self.kind(one) and _sees_all(one) for one in self.pilots)
-        return is_proved or len(witnesses) >= self.needs or (self.trusts_annealing and "anneal" in witnesses)
+        return self.is_proved or len(witnesses) >= self.needs or (self.trusts_annealing and "anneal" in witnesses)
 
     def run(self) -> Generator[Evidence, None, Pilot | None]:
         while (leader := (yield from super().run())) and not self.is_confirmed:

@@ -57,6 +57,14 @@ class Part:
         vars(stratum).update({"orders": self.orders} if slopes else {})
         return stratum
 
+    def narrowed(self, model: Model, purpose: Hashable) -> "Part":
+        """A stratum with the same variables and windows."""
+        narrowed = Part(
+            model, int(self.generator("narrowed", purpose).integers(2**62)), self.clock, slopes=self.slopes or {}
+        )
+        vars(narrowed).update(orders=self.orders)
+        return narrowed
+
     @property
     def is_stratum(self) -> bool:
         return self.slopes is not None
