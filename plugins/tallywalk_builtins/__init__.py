@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from tallywalk import Engine, Factor, Move, hookimpl
-from tallywalk_builtins import connected, connected_vertices, swendsen_wang
+from tallywalk_builtins import connected, connected_vertices, ganak, swendsen_wang
 from tallywalk_builtins.bif.reader import read_bif
 from tallywalk_builtins.cnf.reader import read_cnf
-from tallywalk_builtins.ganak.engine import engine as ganak
 from tallywalk_builtins.knapsack.reader import read_knapsack
 from tallywalk_builtins.readers.couplings import read_gset, read_qubo
 from tallywalk_builtins.readers.csv_files import read_csv
@@ -65,7 +64,7 @@ def tallywalk_factors() -> dict[str, Factor]:
 
 @hookimpl
 def tallywalk_engines() -> dict[str, Engine]:
-    return {"ganak": ganak}
+    return {"ganak": ganak.engine}
 
 
 @hookimpl

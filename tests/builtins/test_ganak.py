@@ -16,8 +16,7 @@ from tallywalk.clock import Clock
 from tallywalk.engines import engines
 from tallywalk.solver.answer import result_of, with_digits
 from tallywalk.solver.turns import Solver
-from tallywalk_builtins.ganak import process
-from tallywalk_builtins.ganak.engine import engine
+from tallywalk_builtins.ganak import engine, process
 
 pytest.importorskip("pyganak")
 QUEENS = """

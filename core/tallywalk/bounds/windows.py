@@ -15,8 +15,9 @@ import numpy as np
 
 from tallywalk.chains.links import peak_of
 from tallywalk.lookahead.mini_buckets import ENTRY_WORK, eliminate
+from tallywalk.lookahead.slopes import Tilting, profile
 from tallywalk.model import Sum
-from tallywalk.model.factors import Array, starts_of
+from tallywalk.model.factors import Array
 from tallywalk.model.patterns import is_global
 from tallywalk.solver.part import Part
 from tallywalk.tuning import TUNING
@@ -32,14 +33,6 @@ class Layer(NamedTuple):
     log_bound: float
     log_rest: float
     work: float
-
-
-def profile(factor: Sum) -> tuple[Array, Array]:
-    """The totals that have weight, and their log weights. A plain constraint needs only its ends."""
-    if factor.log_weights is None:
-        return np.array([factor.low, factor.high], float), np.zeros(2)
-    possible = np.flatnonzero(factor.log_weights > -np.inf)
-    return possible + float(factor.low), factor.log_weights[possible]
 
 
 def barrier(factor: Sum) -> float:
@@ -76,22 +69,13 @@ def _within(factor: Sum, low: int, high: int) -> Sum:
 
 class Windows:
     def __init__(self, part: Part, numbers: list[int]) -> None:
-        from scipy.sparse import csr_array
-
-        self.part, self.numbers, model = part, numbers, part.lifted.model
+        self.part, self.numbers = part, numbers
         self.whole: Box = tuple(part.model.sums[number] for number in numbers)
-        self.starts = starts_of(model.sizes)
-        entries = [
-            (array, np.full(len(array), row), self.starts[variable] + np.arange(len(array)))
-            for row, number in enumerate(numbers)
-            for (variable,), array in model.sums[number].terms
-        ]
-        values, rows, literals = map(np.concatenate, zip(*entries))
-        self.increments = csr_array((values.astype(float), (rows, literals)), (len(numbers), self.starts[-1]))
-        self.units = np.maximum(abs(self.increments).max(axis=1).toarray().ravel(), 1)
+        self.tilting = Tilting(part.lifted, [part.lifted.model.sums[number] for number in numbers])
+        self.units = self.tilting.units
         self.log_peaks = sum(peak_of(profile(factor)[1]) for factor in self.whole)  # a Target moves these out
         trees = (part.tree(order, TUNING.first_i_bound) for order in part.orders.values())
-        self.tree, self.work = min(trees, key=lambda tree: tree.splits), 0.0
+        self.tree = min(trees, key=lambda tree: tree.splits)
         axes = np.diag(1 / self.units)[: TUNING.few_sums * bool(len(self.tree.buckets))]
         self.slopes = np.vstack([np.zeros(len(numbers)), *(np.outer(SLOPES, axis) for axis in axes)])
         self.log_tilted = np.array([self._log_tilted(slopes) for slopes in self.slopes])
@@ -125,7 +109,7 @@ class Windows:
                 if (log_bound := min(self.bound(half)[0], -negated)) > -math.inf:
                     heapq.heappush(queue, (-log_bound, next(numbers), half))
             stratum, log_bound = (None, -math.inf) if halves else self._stratum(box, number)
-            work, self.work = self.work, 0.0
+            work, self.tilting.work = self.tilting.work, 0.0
             yield Layer(stratum, log_bound, float(np.logaddexp.reduce([-entry[0] for entry in queue])), work)
 
     def _halves(self, box: Box) -> list[Box]:
@@ -145,7 +129,8 @@ class Windows:
         profiles = list(map(profile, box))
         if not all(len(totals) for totals, _ in profiles):
             return -math.inf, self.slopes[0]
-        slopes = np.vstack([best := self._best_slopes(profiles), self.slopes])
+        best = self.tilting.best_slopes(profiles, 30, 1e-2 / self.part.lifted.model.variable_count)
+        slopes = np.vstack([best, self.slopes])
         bounds = np.append(self._log_tilted(best), self.log_tilted) + self._log_ratios(profiles, slopes)
         return float(bounds.min()), slopes[bounds.argmin()]
 
@@ -159,31 +144,6 @@ class Windows:
     def _log_tilted(self, slopes: Array) -> float:
         if self.part.model.compiled:  # nothing bounds a plugin's weights
             return math.inf
-        self.work += 3e5 + ENTRY_WORK * self.tree.entries
-        tilted = replace(self.part.propagation.prior, log_tilts=slopes @ self.increments)
+        self.tilting.work += 3e5 + ENTRY_WORK * self.tree.entries
+        tilted = replace(self.part.propagation.prior, log_tilts=slopes @ self.tilting.increments)
         return eliminate(self.part.lifted, self.tree, tilted, 1.0, self.part.clock).log_constant
-
-    def _best_slopes(self, profiles: list[tuple[Array, Array]]) -> Array:
-        """Those that would be best with no tables, when each largest ratio is smoothed into a sum."""
-        from scipy.optimize import minimize
-
-        firsts, by_literal = self.starts[:-1], self.increments.T.tocsr()
-        totals, log_weights = map(np.concatenate, zip(*profiles))
-        runs = starts_of([len(own) for own, _ in profiles])
-
-        def smooth_bound(scaled: Array) -> tuple[float, Array]:
-            self.work += 1e5 + 30.0 * (self.starts[-1] + len(totals)) + 4.0 * self.increments.nnz
-            slopes = scaled / self.units
-            log_tilted, law = _laws(self.part.lifted.unary + by_literal @ slopes, self.starts)
-            log_ratios, chances = _laws(log_weights - slopes.repeat(np.diff(runs)) * totals, runs)
-            gradient = self.increments @ law - np.add.reduceat(chances * totals, runs[:-1])
-            return log_tilted + log_ratios, gradient / self.units
-
-        limits, options = [(-SLOPES.max(), SLOPES.max())] * len(profiles), {"maxiter": 30, "ftol": 1e-2 / len(firsts)}
-        return minimize(smooth_bound, np.zeros(len(limits)), jac=True, bounds=limits, options=options).x / self.units
-
-
-def _laws(log_weights: Array, starts: Array) -> tuple[float, Array]:
-    """Each run normalised, and the log of the product of their totals."""
-    log_totals = np.logaddexp.reduceat(log_weights, starts[:-1])
-    return float(log_totals.sum()), np.exp(log_weights - log_totals.repeat(np.diff(starts)))

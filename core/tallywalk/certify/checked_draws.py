@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from tallywalk.bounds.windows import profile
 from tallywalk.certify.gamma_scheme import gamma_estimate, successes_needed
 from tallywalk.contract.extension import Engine
 from tallywalk.exact.normal_form import normal_form
 from tallywalk.exact.projections import solver_for
+from tallywalk.lookahead.slopes import profile
 from tallywalk.model.factors import Array, spans
 from tallywalk.model.simplify import unary_log_weights
 from tallywalk.solver.evidence import Evidence, Turns

@@ -120,11 +120,11 @@ class Propagation(Sweeps):
             tabulate(terms, 0, len(terms.starts) - 1, log_term_laws, look_ahead)
             log_mass += look_ahead[terms.first_points].sum()
             log_mass += _link_corrections(np.exp(log_term_laws), term_messages, terms.class_starts)
-            log_tilts = self._tilts(np.log(term_messages), log_term_laws)
+            log_tilts = self.tilts(np.log(term_messages), log_term_laws)
         log_mass = float(np.fmax(log_mass, -np.inf))
         return Beliefs(law, log_tilts, log_messages, self.graph.slots, log_term_laws, settled, log_mass)
 
-    def _tilts(self, log_messages: Array, log_term_laws: Array) -> Array:
+    def tilts(self, log_messages: Array, log_term_laws: Array) -> Array:
         """Each message has mean 1 under its term's law. Were the beliefs right, every ratio of a path would be 1."""
         terms, sizes = self.terms, self.sizes[self.terms.variables]
         log_means = np.logaddexp.reduceat(log_messages + log_term_laws, terms.class_starts[:-1])

@@ -31,7 +31,7 @@ class AddVariables(Candidate):
     i_bound: int = TUNING.first_i_bound
     exponent: float = 1.0
     sum_power: float = 1.0  # to which the Sums' look-ahead is raised
-    believes: bool = True  # whether Sums look ahead by belief propagation's laws, or else by Hölder weights
+    believes: bool = True  # whether Sums look ahead by belief propagation's laws, or else by convex ones
     _prepared: Path | None = field(default=None, init=False)
     _steps: Steps | None = field(default=None, init=False)
     _log_upper_bound: float = field(default=float("inf"), init=False)
@@ -55,9 +55,9 @@ class AddVariables(Candidate):
         elif len(self.tree.buckets):
             words.append("full look-ahead on tables")
         if self.part.model.sums:
-            words.append(
-                f"look-ahead on sums to the power {self.sum_power:g}" + ", by Hölder weights" * (not self.believes)
-            )
+            words.append(f"look-ahead on sums to the power {self.sum_power:g}")
+        if not self.believes:
+            words.append("by maximum entropy" if self.part.has_margins else "by Hölder weights")
         return ", ".join(words)
 
     @property
@@ -81,7 +81,7 @@ class AddVariables(Candidate):
         kept = None if whole else part.fixed_points.markers
         powers, shared = (
             np.full(len(target.model.sums), self.sum_power),
-            None if self.believes else sharers(target.model),
+            None if self.believes or part.has_margins else sharers(target.model),
         )
         if not self.believes:
             powers[part.unruly_sums] = 1
@@ -92,7 +92,7 @@ class AddVariables(Candidate):
 
     @property
     def beliefs(self) -> Beliefs:
-        return self.part.fixed_points.central if self.believes else self.part.propagation.prior
+        return self.part.fixed_points.central if self.believes else self.part.convex_beliefs
 
     def path(self, effort: float) -> Path:
         self._prepared = self._prepared or join_path(self.part, self.query, self.plan(self.beliefs))

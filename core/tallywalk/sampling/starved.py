@@ -71,7 +71,7 @@ def halves(part: Part, values: Values) -> list[Part]:
 def _typical_states(part: Part, race: WitnessedRace, winner: Pilot) -> Array:
     pilot = winner
     if isinstance(winner.candidate, Mixture):  # whose branches keep no states
-        pilot = min(race.witnesses.values(), key=lambda one: one.replica_work)
+        pilot = min(race.witnesses, key=lambda one: one.replica_work)
     candidate, count = pilot.candidate, part.model.variable_count
     path = candidate.with_states(pilot.effort) if isinstance(candidate, AddVariables) else candidate.path(pilot.effort)
     replicas = max(TUNING.pilot_replicas, math.ceil(DRAWS * pilot.variance))  # a replica is worth 1 / variance draws

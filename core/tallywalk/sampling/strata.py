@@ -51,7 +51,7 @@ def trusted_race(part: Part, query: Query) -> Generator[Evidence, None, Race]:
 
 
 class Stratum:
-    """`log_doubt` is the most that it might weigh, until it has a winner. Its `halves` replace it, if it lost some values."""
+    """`log_doubt` is the most that it might weigh, until it has a winner. If it lost values, its `halves` take over."""
 
     def __init__(self, part: Part, log_bound: float, query: Query) -> None:
         self.race, self.log_bound, self._may_be_empty = WitnessedRace(part, query), log_bound, True
@@ -65,7 +65,7 @@ class Stratum:
     def _run(self, part: Part) -> Generator[Evidence, None, Pilot | None]:
         if (winner := (yield from self.race.run())) and (values := (yield from lost_values(part, self.race, winner))):
             self.halves = [half for half in halves(part, values) if half.lifted.model.log_constant > -math.inf]
-        return winner
+        return winner and self.race.backed(winner)
 
     def advance(self) -> None:
         try:

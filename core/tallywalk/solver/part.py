@@ -13,9 +13,10 @@ from tallywalk.budget import Budget, Outcome
 from tallywalk.chains.kernels.join import SHIFT
 from tallywalk.chains.target import Target
 from tallywalk.clock import Clock
-from tallywalk.lookahead.beliefs import Propagation
+from tallywalk.lookahead.beliefs import Beliefs, Propagation
 from tallywalk.lookahead.modes import FixedPoints, find_fixed_points
-from tallywalk.lookahead.sharing import are_log_concave
+from tallywalk.lookahead.sharing import are_log_concave, are_margins
+from tallywalk.lookahead.slopes import maximum_entropy
 from tallywalk.lookahead.sums import JOINING_GRID, order_terms
 from tallywalk.model import Model
 from tallywalk.model.buckets import BucketTree, bucket_tree
@@ -108,7 +109,23 @@ class Part:
         """Those that are not cut, and that could make phases together with other factors."""
         if not self.model.sums or self.propagation.is_exact:
             return []
-        return [k for k in np.flatnonzero(~are_log_concave(self.propagation)).tolist() if k not in (self.slopes or ())]
+        is_concave = are_log_concave(self.propagation)
+        return [number for number in self.uncut_sums if not is_concave[number]]
+
+    @property
+    def uncut_sums(self) -> list[int]:
+        return [number for number in range(len(self.model.sums)) if number not in (self.slopes or ())]
+
+    @cached_property
+    def has_margins(self) -> bool:
+        """Whether it is Sums alone, which are cut or else log-concave, and meet as a table's margins do."""
+        is_plain = bool(self.model.sums) and not self.unruly_sums and not self.blurs_sums
+        return is_plain and are_margins(self.lifted.model, self.uncut_sums)
+
+    @cached_property
+    def convex_beliefs(self) -> Beliefs:
+        """Those that owe nothing to belief propagation."""
+        return maximum_entropy(self.propagation) if self.has_margins else self.propagation.prior
 
     @property
     def sums_overlap(self) -> bool:

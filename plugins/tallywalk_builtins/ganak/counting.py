@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tallywalk import Engine, Evidence, Inconclusive, Part, Query
+from tallywalk import Evidence, Inconclusive, Part, Query
 from tallywalk.budget import Budget
 from tallywalk.exact.normal_form import normal_form, reading_work
 from tallywalk.exact.satisfiability import CLAUSE_BYTES, Encoding
@@ -55,9 +55,6 @@ def start(part: Part, query: Query) -> Iterator[Evidence]:
         if whole == 0 or (log_scale := log_scale - 2 * REACH) + REACH < formula.log_least:
             break
     raise Inconclusive("Ganak found no valid state, which is for the search to prove")
-
-
-engine = Engine(start, "exact", projects=True)
 
 
 class Formula(Encoding):
