@@ -14,6 +14,7 @@ from spec_files import grounded
 from tallywalk import Inconclusive, Tables
 from tallywalk.clock import Clock
 from tallywalk.engines import engines
+from tallywalk.model.network import has_zeros
 from tallywalk.solver.answer import result_of, with_digits
 from tallywalk.solver.turns import Solver
 from tallywalk_builtins.ganak import engine, process
@@ -47,7 +48,7 @@ def test_it_agrees_with_brute_force(seed):
         )
         model = replace(model, sums=tuple(replace(own, log_weights=None) for own in model.sums))
         model = hiding(model, rng) if seed >= 8 else model
-        log_z = -math.inf if model.is_free else brute_force_log_z(projection_of(model))
+        log_z = -math.inf if model.is_free or not has_zeros(model) else brute_force_log_z(projection_of(model))
     assert answer(model).log_z == pytest.approx(log_z, abs=1e-9)
 
 

@@ -177,7 +177,7 @@ def distinct(groups, count, values):
     ("model", "words"),
     [
         (HARD_CORE, "perfect samples, by coupling from the past"),
-        (with_fields(colorings(nx.path_graph(3), 6), 0.1), "within total variation 1e-06"),
+        (with_fields(colorings(nx.complete_graph(3), 6), 0.1), "within total variation 1e-06"),
         (distinct([range(3)], 3, 7), "Dobrushin"),
         (side_by_side(colorings(nx.path_graph(3), 5), one_sum([[0, 1]] * 3, 2, 2)), "2 independent parts"),
         (with_fields(colorings(nx.empty_graph(3), 4)), "perfect samples"),

@@ -34,8 +34,39 @@ def test_a_cnf_file_stands_in_for_a_spec(run, write):
     assert run("count", write("p cnf 3 1\n1 2 0\n", "formula.cnf")).stdout.startswith("Z = 6\n")
 
 
+@pytest.mark.parametrize(
+    ("formula", "lines"),
+    [
+        (
+            "p cnf 3 1\n1 2 0",
+            ["s SATISFIABLE", "c s type mc", "c s log10-estimate 0.778151250384", "c s exact arb int 6"],
+        ),
+        ("p cnf 1 2\n1 0\n-1 0", ["s UNSATISFIABLE", "c s type mc", "c s log10-estimate -inf", "c s exact arb int 0"]),
+        (
+            "p cnf 2 1\nc p show 1 0\nc p weight 1 0.1 0\n1 0",
+            ["s SATISFIABLE", "c s type pwmc", "c s log10-estimate -1", "c s exact double float 0.1"],
+        ),
+    ],
+)
+def test_the_format_of_the_counting_competition(run, write, formula, lines):
+    assert run("count", write(formula, "formula.cnf"), "--format", "competition").stdout.splitlines() == lines
+
+
+def test_evidence_is_used_only_when_named_and_the_output_says_so(run, write):
+    model, evidence = write("MARKOV 1 2 1 1 0 2 900 100", "model.uai"), write("1 0 1", "model.uai.evid")
+    alone = run("exact", model).stdout
+    assert alone.startswith("Z = 1000\n") and "model.uai.evid was not used" in alone
+    given = run("exact", model, "--evidence", evidence, "--format", "competition")
+    assert given.stdout == "PR\n2\n" and "was not used" not in given.stderr
+
+
+def test_a_spec_has_no_competition(run, ring):
+    done = run("count", ring(), "--format", "competition")
+    assert done.exit_code == 2 and ".cnf or .uai" in done.stderr
+
+
 def test_a_count_too_costly_for_exact_exits_3(run, write):
-    done = run("exact", write("problem: potts\nparams: {graph: complete_graph(60), q: 3, beta: 0.01}"))
+    done = run("exact", write("problem: potts\nparams: {graph: 'gnp_random_graph(60, 0.9, seed=1)', q: 3, beta: 0.01}"))
     assert done.exit_code == 3 and "`count`" in done.stdout
 
 

@@ -43,6 +43,24 @@ def test_a_lone_zero_is_an_empty_clause(read):
     assert read("cnf", "p cnf 1 2\n1 0\n0\n").clauses == [(1,), ()]
 
 
+@pytest.mark.parametrize(
+    ("content", "options", "z"),
+    [
+        (CNF + "c ind 1 2 0\n", {}, 3),
+        (CNF + "c p show 0\n", {}, 1),
+        (CNF.replace("3 2", "3 3") + "x1 -3 0\n", {}, 2),
+        ("p cnf 9 2\nx 1 2 3 4 5 6 7 8 9 0\nx1 1 2 0\n", {}, 128),
+        (CNF + "w 1 0.25\nw 2 -1\n", {"unlisted": "one"}, 1.5),
+        (CNF + "w 1 0.25\nw 2 -1\n", {"unlisted": "half"}, 0.75),
+        (CNF.replace("3 2", "3 1") + "w 1 -1\n", {"unlisted": "one"}, 4),
+        (CNF.replace("3 2", "3 9") + "w 1 -1\n", {"unlisted": "one", "truncated": False}, 4),
+    ],
+)
+def test_projections_xor_clauses_and_cachets_weights(tmp_path, content, options, z):
+    (path := tmp_path / "formula.cnf").write_text(content)
+    assert float(tallywalk.problem("cnf", formula={"file": str(path), **options}).exact().z) == pytest.approx(z)
+
+
 def test_cnf_weights(read):
     before = "c p weight 1 1/4\nc p weight -2 3 0\n"
     after = "c p weight 2 5e-1 0\nc p weight -3 0.99999999999999999999 0\n"
@@ -118,12 +136,15 @@ def test_an_instance_that_is_not_there(refusal, choice):
         ("cnf", CNF + "1 0\n", 1, "declares 2 clauses, but the file has 3"),
         ("cnf", CNF[:-3], 3, "no closing 0"),
         ("cnf", CNF.replace("-2", "-4"), 2, "literal -4 is out of range"),
-        ("cnf", CNF + "c ind 1 2 0\n", 4, "projected counting is not supported"),
-        ("cnf", "c t pwmc\n" + CNF, 1, "projected counting is not supported"),
-        ("cnf", CNF + "c p show 1 2 4 0\n", 4, "projected counting is not supported"),
+        ("cnf", CNF + "c ind 1 -2 0\n", 4, "without signs"),
+        ("cnf", "c t pwmc\n" + CNF, 1, "no line `c p show`"),
+        ("cnf", CNF + "c p show 1 2 4 0\n", 4, "variable 4 is out of range"),
+        ("cnf", CNF + "c p show 1 0\nc p weight 2 0.5 0\n", 5, "the projection leaves it out"),
         ("cnf", "p wcnf 1 1\n", 1, "p wcnf"),
-        ("cnf", CNF + "w 1 0.5\n", 4, "`w` lines"),
-        ("cnf", CNF + "x1 2 0\n", 4, "XOR"),
+        ("cnf", CNF + "w 1 0.5\n", 4, "`unlisted: half`"),
+        ("cnf", CNF + "w 1 1.5\n", 4, "a chance from 0 to 1"),
+        ("cnf", CNF.replace("3 2", "3 3") + "w 1 -1\n", 1, "`truncated: false`"),
+        ("cnf", CNF + "x1 2\n", 4, "`x LITERALS 0`"),
         ("cnf", CNF + "c p weight 1 2 0\n", 4, "would be negative"),
         ("cnf", CNF + "c p weight 1 -2 0\n", 4, "must not be negative"),
         ("cnf", "c p weight 4 1 0\n" + CNF, 1, "out of range"),

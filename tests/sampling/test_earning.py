@@ -10,7 +10,10 @@ from scipy.special import gammaln, logsumexp
 import spec_files
 import tallywalk
 from solver_parts import part_of, query_of
+from tallywalk.clock import Clock
+from tallywalk.sampling.starved import lost_values
 from tallywalk.sampling.witnesses import WitnessedRace
+from tallywalk.solver.part import Split
 
 FAR = 0.15  # three times epsilon: over six standard errors
 
@@ -64,13 +67,59 @@ def tiny_weights_that_are_forced():
     return problem, math.log(math.comb(11, 2) ** 2 * 2 * math.factorial(9) ** 2 * 1e-24)
 
 
+def gain_that_many_sums_share():
+    n = 30
+    problem = problem_of(f"""
+        state:
+          variables: x[i] in [0, 1] for i in range({n})
+        weight:
+          - 0.16 ** v for v in x
+          - exp(1.2 * (sum(x[j] for j in range({n}) if j != i) >= 24)) for i in range({n})
+    """)
+    gains = [1.2 * (k * (k > 24) + (n - k) * (k >= 24)) for k in range(n + 1)]
+    return problem, logsumexp([math.log(math.comb(n, k) * 0.16**k) + gain for k, gain in enumerate(gains)])
+
+
+def regime_that_look_ahead_overrates(gates="g[0] == 0"):
+    """Under the gates the cliques must be coloured, which Hölder weights flatter. Otherwise they are free."""
+    log_ratio = 8 * math.log(math.factorial(7) / 7**7)
+    problem = problem_of(f"""
+        state:
+          variables: ["x[c, i] in range(7) for c in range(8) for i in range(7)", "g[k] in [0, 1] for k in range(2)"]
+          constraints: x[c, i] != x[c, j] or not ({gates}) for c in range(8) for i, j in combinations(range(7), 2)
+        weight: 1 if {gates} else exp({log_ratio})
+    """)
+    return problem, math.log(4) + 8 * math.log(math.factorial(7))
+
+
+def pairing_whose_beliefs_rule_out_a_swap():
+    rng = np.random.default_rng(3)
+    left, right = rng.random(14).round(4).tolist(), (rng.random(14) ** 2).round(4).tolist()
+    problem = problem_of(f"""
+        params: {{left: {left}, right: {right}}}
+        state:
+          variables: p[i] in range(14) for i in range(14)
+          constraints: all_different(p)
+        weight: exp(-300 * (left[i] - right[p[i]]) ** 2) for i in range(14)
+    """)
+    return problem, problem.exact().log_z
+
+
 @pytest.mark.parametrize(
     "kind",
-    [two_order_parameters, gas_that_condenses_on_either_sublattice, rare_in_many_ways, tiny_weights_that_are_forced],
+    [
+        two_order_parameters,
+        gas_that_condenses_on_either_sublattice,
+        rare_in_many_ways,
+        tiny_weights_that_are_forced,
+        gain_that_many_sums_share,
+        regime_that_look_ahead_overrates,
+        pairing_whose_beliefs_rule_out_a_swap,
+    ],
 )
 def test_it_is_answered(kind):
     problem, truth = kind()
-    result = problem.count(seed=1, no_exact=True)
+    result = problem.count(seed=1, no_exact=True, time_limit=120)
     assert (result.status, result.guarantee) == ("ok", "empirical")
     assert abs(result.log_z - truth) < FAR
 
@@ -135,11 +184,21 @@ def finished(model, **fields):
 def test_a_path_guided_by_beliefs_needs_witnesses_that_are_not():
     model = tallywalk.problem("independent_sets", graph=nx.random_regular_graph(4, 600, seed=1)).model
     race = finished(model, epsilon=1.0)
-    assert len(race.witnesses) == 2
-    assert all(
-        pilot.candidate.exponent and pilot.variance < pilot.latest.count / 400 for pilot in race.witnesses.values()
-    )
-    assert not finished(model, epsilon=1.0, log_bounds=lambda: (1.0, 1.0)).witnesses.keys() >= race.witnesses.keys()
+    assert len({pilot.candidate.order_name for pilot in race.witnesses}) == 2
+    assert all(pilot.candidate.exponent and pilot.variance < pilot.latest.count / 400 for pilot in race.witnesses)
+    assert len(finished(model, epsilon=1.0, log_bounds=lambda: (1.0, 1.0)).witnesses) < len(race.witnesses)
+
+
+def test_a_regime_is_found_that_only_two_common_values_together_make():
+    part = part_of(Split(regime_that_look_ahead_overrates("g[0] == g[1]")[0].model, 1, Clock(), False).parts[0].model)
+    race = WitnessedRace(part, query_of())
+    race.advance(pilot := race.pilots[0])
+    with pytest.raises(StopIteration) as end:
+        turns = lost_values(part, race, pilot)
+        while True:
+            next(turns)
+    variables, values = end.value.value
+    assert variables[:2].tolist() == [56, 57] and values[0] != values[1]
 
 
 def test_one_is_enough_where_its_bound_is_close():

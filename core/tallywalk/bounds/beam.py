@@ -28,7 +28,7 @@ CALL_WORK, READ_WORK, VALUE_WORK = 3e3, 3.0, 40.0  # for each table's variable; 
 
 def start(part: Part, query: Query) -> Turns:
     """Each round has four times the work. It earns a full share of the turns while the gap keeps halving."""
-    if part.model.sums or part.model.compiled or part.model.is_free:
+    if part.model.sums or part.model.compiled or part.model.is_free or query.guarantee == "exact":
         return
     work = TUNING.growth * (TUNING.head_start + CALL_WORK * len(part.model.tables.variables))
     yield Evidence(forecast=work, share=math.sqrt(TUNING.known_share * TUNING.spare_share))
@@ -38,7 +38,7 @@ def start(part: Part, query: Query) -> Turns:
         found = [_search(part, tree, work / 2 / len(orders), query.budget) for tree in trees]
         before, orders = high, [orders[int(np.argmin([own for _, own in found]))]]
         low, high = max(low, *(own for own, _ in found)), min(high, *(own for _, own in found))
-        if query.guarantee != "exact" and high - low <= math.log1p(query.epsilon):
+        if high - low <= math.log1p(query.epsilon):
             basis = "a beam search under mini-buckets, whose proved bounds meet"
             yield Evidence("certified", (low + high) / 2, (low, high), basis=basis)
         share = 1.0 if 2 * (high - low) < before - low else TUNING.spare_share

@@ -6,8 +6,10 @@ belief propagation, it never drives the chance of a value that matters to zero.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from tallywalk.chains.target import Target
 from tallywalk.lookahead.beliefs import Beliefs, Propagation
@@ -55,7 +57,14 @@ class Tilting:
             return log_tilted + log_ratios, gradient / self.units
 
         limits, options = [(-STEEPEST, STEEPEST)] * len(profiles), {"maxiter": rounds, "ftol": tolerance, "gtol": 1e-3}
-        return minimize(smooth_bound, np.zeros(len(limits)), jac=True, bounds=limits, options=options).x / self.units
+        with _thread_pools().limit(limits=1):  # on matrices this small, BLAS's threads can cost ten times the work
+            best = minimize(smooth_bound, np.zeros(len(limits)), jac=True, bounds=limits, options=options)
+        return best.x / self.units
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def maximum_entropy(propagation: Propagation) -> Beliefs:

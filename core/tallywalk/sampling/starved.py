@@ -15,6 +15,7 @@ from tallywalk.model.factors import Array, starts_of
 from tallywalk.model.flat import owners, scopes
 from tallywalk.paths.add_variables import AddVariables
 from tallywalk.paths.mixture import Mixture
+from tallywalk.presolve.small_sums import as_table
 from tallywalk.sampling.draws import Pick
 from tallywalk.sampling.pilot import Pilot
 from tallywalk.sampling.witnesses import WitnessedRace
@@ -58,13 +59,12 @@ def lost_values(part: Part, race: WitnessedRace, winner: Pilot) -> Generator[Evi
 def halves(part: Part, values: Values) -> list[Part]:
     """The states that have all these values, and the others."""
     model = part.model
-    misses = Tables.of(((v,), 1 * (np.arange(model.sizes[v]) != value)) for v, value in zip(*values))
-    if len(misses) > 1:
-        others = replace(model, sums=(*model.sums, Sum(misses, 1, len(misses))))
+    terms = Tables.of(((v,), 1 * (np.arange(model.sizes[v]) != value)) for v, value in zip(*values))
+    misses = Sum(terms, 1, len(terms))
+    if len(terms) == 1 or math.prod(model.sizes[values[0]].tolist()) <= TUNING.first_i_bound:
+        others = replace(model, tables=model.tables + Tables.of([as_table(misses)]))
     else:
-        others = replace(
-            model, tables=model.tables + replace(misses, arrays=(np.where(misses.arrays[0], 0.0, -np.inf),))
-        )
+        others = replace(model, sums=(*model.sums, misses))
     return [part.narrowed(model.given(*values), "with"), part.narrowed(others, "without")]
 
 

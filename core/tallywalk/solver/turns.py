@@ -19,6 +19,7 @@ from tallywalk.tuning import TUNING
 from tallywalk.wording import duration
 
 TURN_WORK = 2e4  # the least that a turn is charged
+ROUNDING = 1e-12  # relative, between two computations of one ln Z
 
 
 class Run:
@@ -105,8 +106,10 @@ class Task:
         """Where the solver is `stuck`, all that is left to find is a first bound, or a proof that Z = 0."""
         if not self.open_questions or ("z" in self.answers and not run.answers - {"z"}):
             return False
-        if self.log_bounds()[0] > -math.inf:
-            return not run.seeks_state and not (stuck and (run.turns or run.answers))
+        low, high = self.log_bounds()
+        if low > -math.inf:
+            is_idle = run.seeks_state or (low >= high and not run.answers)
+            return not is_idle and not (stuck and (run.turns or run.answers))
         return not stuck or run.engine.checks
 
     def note(self, run: Run, evidence: Evidence) -> None:
@@ -126,6 +129,7 @@ class Task:
     def judge(self, run: Run) -> None:
         """An answer stands unless a bound lies beyond its interval."""
         low, high = run.latest.interval or (-math.inf, math.inf)
+        low, high = low - ROUNDING * (1 + abs(low)), high + ROUNDING * (1 + abs(high))
         for bound in self.bounds.values():
             if (bound.log_bound > high) if bound.side == "lower" else (bound.log_bound < low):
                 self.refutation, run.estimate = replace(bound, passed=False), Evidence()

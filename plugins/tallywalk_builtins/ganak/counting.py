@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from tallywalk import Evidence, Inconclusive, Part, Query
+from tallywalk import Check, Evidence, Inconclusive, Part, Query
 from tallywalk.budget import Budget
 from tallywalk.exact.normal_form import normal_form, reading_work
 from tallywalk.exact.satisfiability import CLAUSE_BYTES, Encoding
 from tallywalk.model import Model
 from tallywalk.model.factors import Array, is_weighted
 from tallywalk.model.flat import owners
+from tallywalk.model.network import has_zeros
 from tallywalk.model.oracle import CLAUSE_WORK
 from tallywalk.model.simplify import unary_log_weights
 from tallywalk.solver.evidence import attempts
@@ -29,7 +30,7 @@ BASIS = "Ganak, a model counter that knows components by their 64-bit hashes"
 
 
 def start(part: Part, query: Query) -> Iterator[Evidence]:
-    if part.model.is_free:
+    if part.model.is_free or not has_zeros(part.model):  # with nothing to propagate, it cannot beat elimination
         return
     suits = (part.is_formula or len(part.model.hidden)) and not len(part.model.tables.wide.weighted)
     share = 1 / TUNING.known_share if suits else TUNING.spare_share
@@ -48,9 +49,9 @@ def start(part: Part, query: Query) -> Iterator[Evidence]:
         whole = None if formula.log_weights else int(count, 16)
         if whole or (whole is None and float.fromhex(count) > math.exp(-REACH)):
             log_z = math.log(whole or float.fromhex(count)) + log_scale + formula.log_constant
-            yield Evidence(
-                "certified", log_z, (log_z, log_z), basis=BASIS, digits=whole if not formula.log_constant else None
-            )
+            bounds = Check("Ganak", "lower", log_z, risk=risk), Check("Ganak", "upper", log_z, risk=risk)
+            digits = None if formula.log_constant else whole
+            yield Evidence("certified", log_z, (log_z, log_z), bounds, BASIS, digits)
             return
         if whole == 0 or (log_scale := log_scale - 2 * REACH) + REACH < formula.log_least:
             break

@@ -50,4 +50,4 @@ def run(job: dict[str, Any], query: Query, share: float) -> Generator[Evidence, 
     if child.returncode or not (count := re.search(r"^count (\S+)$", text, re.MULTILINE)):
         raise Inconclusive(f"Ganak failed, with status {child.returncode}")
     uses = [(1000 * (int(lookups) + 1)) * (1000 * (int(stores) + 1)) for lookups, stores in CACHE_USE.findall(text)]
-    return count[1], sum(uses) / HASHES
+    return count[1], max(1, sum(uses)) / HASHES
