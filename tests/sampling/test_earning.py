@@ -1,6 +1,7 @@
 """Kinds of model on which runs agree with each other, and are far too low. Exact engines are kept out."""
 
 import math
+from copy import copy
 
 import networkx as nx
 import numpy as np
@@ -199,6 +200,21 @@ def test_a_regime_is_found_that_only_two_common_values_together_make():
             next(turns)
     variables, values = end.value.value
     assert variables[:2].tolist() == [56, 57] and values[0] != values[1]
+
+
+def test_two_that_both_follow_peaks_do_not_confirm():
+    race = finished(tallywalk.problem("independent_sets", graph=nx.random_regular_graph(4, 600, seed=1)).model)
+    assert race.is_confirmed
+    for pilot in race.witnesses:
+        pilot.candidate.exponent = 1.7
+    assert not race.is_confirmed
+
+
+def test_a_witness_answers_for_a_stratum_whose_winner_is_lower():
+    race = finished(tallywalk.problem("independent_sets", graph=nx.random_regular_graph(4, 600, seed=1)).model)
+    winner = copy(race.backed(race.witnesses[0]))
+    winner.latest = winner.latest._replace(log_mean=winner.latest.log_mean - FAR)
+    assert race.backed(winner) in race.witnesses
 
 
 def test_one_is_enough_where_its_bound_is_close():

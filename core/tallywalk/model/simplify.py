@@ -42,7 +42,7 @@ def lift_terms(model: Model) -> Model:
                 ties.append(((*scope, len(sizes)), tie))
                 hidden += [len(sizes)] * bool(hidden and model.is_hidden[list(scope)].any())
                 sizes.append(len(values))
-            terms[own] = terms.get(own := (appended[key],), 0) + values
+            terms[appended[key],] = terms.get((appended[key],), 0) + values
         sums.append(replace(factor, terms=Tables.of(terms.items())))
     tables = model.tables + Tables.of(ties)
     return replace(model, sizes=np.array(sizes), tables=tables, sums=tuple(sums), hidden=np.array(hidden, np.int64))

@@ -77,7 +77,7 @@ class AddVariables(Candidate):
         tilted = replace(beliefs, log_tilts=self.sum_power * beliefs.log_tilts + tilts_of(target, slopes))
         steps = (whole and self._steps) or eliminate(target, self.tree, tilted, self.exponent, part.clock)
         self._steps = steps
-        whole = whole or self.query.reads_states or self.query.names_chain or target.model.compiled
+        whole = whole or self.query.reads_states or self.query.names_chain or bool(target.model.compiled)
         kept = None if whole else part.fixed_points.markers
         powers, shared = (
             np.full(len(target.model.sums), self.sum_power),

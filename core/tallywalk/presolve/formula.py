@@ -133,7 +133,7 @@ class _Writer:
             self.tables[scope] = np.zeros([self.sizes[variable] for variable in scope])
             for variable in scope:
                 self._scopes[variable].add(scope)
-        broken = np.True_
+        broken = np.ones((), bool)
         for axis, variable in enumerate(reversed(scope)):
             if variable in nogood:
                 broken = broken & nogood[variable].reshape(-1, *[1] * axis)
