@@ -85,7 +85,7 @@ MUTATIONS = {
         ("guided paths are no witnesses", "(path.exponent or not path.tree.splits)", "True", EARNING),
         ("a stratum's witness looks ahead by its slope", "float(not by_slopes)", "1.0", EARNING),
         ("a close bound needs no second witness", "any(map(_sees_all, self.witnesses))", "False", EARNING),
-        ("one witness covers mass", "path.exponent == 1 or", "True or", EARNING),
+        ("one witness covers mass", "(path.exponent - 1)", "0", EARNING),
         ("a witness backs a stratum's winner", "- doubt else highest", "else winner", EARNING),
         ("decaying correlations need no witness", "influence < 1", "False", EARNING),
     ],
@@ -95,7 +95,8 @@ MUTATIONS = {
     ],
     "sampling/starved.py": [
         ("starved values are tried", "if race.is_proved:", "if True:", EARNING),
-        ("combinations of hubs are tried", "if len(hubs) > 1 and", "if False and", EARNING),
+        ("combinations of hubs are tried", "(hubs > 1)", "(hubs > 99)", EARNING),
+        ("a trial is itself tried", "depth < 2", "False", EARNING),
     ],
     "paths/add_variables.py": [
         ("sums share their evidence", "None if self.believes or", "None if True or", EARNING),
@@ -105,7 +106,7 @@ MUTATIONS = {
         ("sums that make phases are cut", "if numbers := sums_to_cut(part)", "if numbers := []", EARNING),
         ("an `any` is split by its first way", "if len(numbers) == 1", "if False", EARNING),
     ],
-    "lookahead/beliefs.py": [("beliefs lift forced tiny weights", "ROUNDS + climb * (start is None)", "ROUNDS", EARNING)],
+    "lookahead/beliefs.py": [("beliefs lift forced tiny weights", "climb * (start is None)", "0", EARNING)],
     "paths/choices.py": [
         ("guidance by beliefs", "if splits and weighted.may_be_guided", "if False", CHOICES),
         ("a sweep order on rugged models", "if splits and found.rugged", "if False and found.rugged", CHOICES),

@@ -36,7 +36,7 @@ def joining_by(part, *settings, query=PLAIN, **named):
 
 CANDIDATES = {
     "weighted": lambda part: joining_by(part, "declared", 0),
-    "guided": lambda part: joining_by(part, list(part.orders)[-2], 9, exponent=0),
+    "guided": lambda part: joining_by(part, [name for name in part.orders if " " not in name][-1], 9, exponent=0),
     "wary": lambda part: joining_by(part, "declared", 9, 2.5, sum_power=0.0),
     "joined and moved": lambda part: joining_by(part, "declared", 0, query=METROPOLIS),
     "anneal": lambda part: Anneal(part, PLAIN),

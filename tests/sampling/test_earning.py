@@ -12,7 +12,7 @@ import spec_files
 import tallywalk
 from solver_parts import part_of, query_of
 from tallywalk.clock import Clock
-from tallywalk.sampling.starved import lost_values
+from tallywalk.sampling.starved import lost_context
 from tallywalk.sampling.witnesses import WitnessedRace
 from tallywalk.solver.part import Split
 
@@ -190,23 +190,41 @@ def test_a_path_guided_by_beliefs_needs_witnesses_that_are_not():
     assert len(finished(model, epsilon=1.0, log_bounds=lambda: (1.0, 1.0)).witnesses) < len(race.witnesses)
 
 
-def test_a_regime_is_found_that_only_two_common_values_together_make():
-    part = part_of(Split(regime_that_look_ahead_overrates("g[0] == g[1]")[0].model, 1, Clock(), False).parts[0].model)
+def lost_by_the_first_pilot(model):
+    part = part_of(Split(model, 1, Clock(), False).parts[0].model)
     race = WitnessedRace(part, query_of())
     race.advance(pilot := race.pilots[0])
+    turns = lost_context(part, race, pilot)
     with pytest.raises(StopIteration) as end:
-        turns = lost_values(part, race, pilot)
         while True:
             next(turns)
-    variables, values = end.value.value
-    assert variables[:2].tolist() == [56, 57] and values[0] != values[1]
+    return end.value.value
+
+
+def test_a_regime_is_found_that_only_two_common_values_together_make():
+    masks = lost_by_the_first_pilot(regime_that_look_ahead_overrates("g[0] == g[1]")[0].model)
+    assert [(scope, np.isinf(array).tolist()) for scope, array in masks] == [((56, 57), [[True, False], [False, True]])]
+
+
+def test_a_regime_is_found_that_its_own_trial_starves():
+    problem = problem_of("""
+        state:
+          variables: ["x[c, i] in range(7) for c in range(8) for i in range(7)", "g in [0, 1]", "h in [0, 1]"]
+        weight:
+          - ((1 if h else 0.01) if g else 0.02) if x[c, i] == x[c, j] else 1
+            for c in range(8) for i, j in combinations(range(7), 2)
+          - exp(-38 * g * h)
+    """)
+    states = np.zeros((2, 58), int)
+    states[:, 56], states[1, 57] = 1, 1
+    assert lost_by_the_first_pilot(problem.model).total(states).tolist() == [-np.inf, 0]
 
 
 def test_two_that_both_follow_peaks_do_not_confirm():
     race = finished(tallywalk.problem("independent_sets", graph=nx.random_regular_graph(4, 600, seed=1)).model)
     assert race.is_confirmed
     for pilot in race.witnesses:
-        pilot.candidate.exponent = 1.7
+        pilot.candidate.exponent = 4
     assert not race.is_confirmed
 
 

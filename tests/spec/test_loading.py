@@ -10,10 +10,11 @@ import networkx
 import numpy as np
 import pytest
 
+from random_models import projection_of
 from spec_files import grounded, load, refusal, z_of
 from tallywalk import SpecError
 from tallywalk.compiler.expressions.generators import SIZES
-from tallywalk.compiler.grounding import ground_model
+from tallywalk.compiler.grounding import ground, ground_model
 from tallywalk.compiler.spec import (
     builtin_spec,
     load_spec,
@@ -264,7 +265,7 @@ def test_the_specs_in_the_manual():
     assert len(examples) >= 3
     for text in examples:
         spec = load(text)
-        assert math.log(z_of(ground_model(spec))) == pytest.approx(spec.expect)
+        assert math.log(z_of(projection_of(ground(spec).model))) == pytest.approx(spec.expect)
         grounded(text)
 
 

@@ -24,9 +24,10 @@ def elimination_orders(model: Model) -> Iterator[tuple[str, Array]]:
         return
     sweep = least_front_order(graph, factors, model.sizes)
     yield "sweep", sweep
-    order = least_fill_order(graph, sweep, FILL_EFFORT + FILL_EFFORT_PER_VARIABLE * model.variable_count)
-    if not np.array_equal(order, sweep):
-        yield "min-fill", order
+    for name, ties in (("min-fill", sweep), ("second min-fill", sweep[::-1].copy())):
+        order = least_fill_order(graph, ties, FILL_EFFORT + FILL_EFFORT_PER_VARIABLE * model.variable_count)
+        if not np.array_equal(order, ties):
+            yield name, order
 
 
 def sweep_order(model: Model) -> Array:

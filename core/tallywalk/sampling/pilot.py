@@ -46,6 +46,12 @@ class Pilot:
         return TUNING.first_look if self.settled else TUNING.pilot_replicas
 
     @property
+    def count_for_precision(self) -> int:
+        """As `next_count`, but enough that measuring a settled pilot should make it precise."""
+        wanted = 1.3 * self.variance / TUNING.witness_error**2 if self.settled and not self.is_measured else 0
+        return max(self.next_count, math.ceil(wanted))
+
+    @property
     def next_work(self) -> float:
         if self.effort:
             return self.next_count * self.replica_work * self.next_effort / self.effort

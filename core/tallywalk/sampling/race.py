@@ -52,8 +52,8 @@ class Race:
             yield replace(self.evidence(), forecast=waiting[0].next_work)
             self.advance(waiting[0])
 
-    def advance(self, pilot: Pilot) -> None:
-        pilot.advance()
+    def advance(self, pilot: Pilot, count: int = 0) -> None:
+        pilot.advance(count)
         self._set_aside_the_low()
 
     def ranking(self) -> list[Pilot]:

@@ -22,7 +22,7 @@ from tallywalk.paths.path import Path
 from tallywalk.result import Check
 from tallywalk.sampling.pilot import Pilot
 from tallywalk.sampling.race import Race
-from tallywalk.sampling.starved import halves, lost_values
+from tallywalk.sampling.starved import halves, lost_context
 from tallywalk.sampling.witnesses import WitnessedRace
 from tallywalk.solver.evidence import Evidence
 from tallywalk.solver.part import Part
@@ -42,16 +42,16 @@ def trusted_race(part: Part, query: Query) -> Generator[Evidence, None, Race]:
         layers = first_ways(part, numbers[0], failing) if failing else Windows(part, numbers).layers()
     else:
         winner = yield from (race := WitnessedRace(part, query)).run()
-        if not winner or not (values := (yield from lost_values(part, race, winner))):
+        if not winner or not (masks := (yield from lost_context(part, race, winner))):
             return race
-        layers = (Layer(half, math.inf, rest, 0.0) for half, rest in zip(halves(part, values), (math.inf, -math.inf)))
+        layers = (Layer(half, math.inf, rest, 0.0) for half, rest in zip(halves(part, masks), (math.inf, -math.inf)))
     strata, log_upper = yield from _survey(layers, part, query)
     pilots = [pilot for stratum in strata if (pilot := stratum.winner or stratum.race.best)]
     return Race(query, [Strata(part, query, pilots, log_upper)] if pilots else [], [])
 
 
 class Stratum:
-    """`log_doubt` is the most that it might weigh, until it has a winner. If it lost values, its `halves` take over."""
+    """`log_doubt` is the most that it might weigh, until it has a winner. If that lost a regime, `halves` take over."""
 
     def __init__(self, part: Part, log_bound: float, query: Query) -> None:
         self.race, self.log_bound, self._may_be_empty = WitnessedRace(part, query), log_bound, True
@@ -63,8 +63,8 @@ class Stratum:
         self.advance()
 
     def _run(self, part: Part) -> Generator[Evidence, None, Pilot | None]:
-        if (winner := (yield from self.race.run())) and (values := (yield from lost_values(part, self.race, winner))):
-            self.halves = [half for half in halves(part, values) if half.lifted.model.log_constant > -math.inf]
+        if (winner := (yield from self.race.run())) and (masks := (yield from lost_context(part, self.race, winner))):
+            self.halves = [half for half in halves(part, masks) if half.lifted.model.log_constant > -math.inf]
         return winner and self.race.backed(winner)
 
     def advance(self) -> None:

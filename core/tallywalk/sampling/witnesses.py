@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from tallywalk.bounds.dobrushin import influence_bound
+from tallywalk.model.buckets import STEP
 from tallywalk.paths.add_variables import AddVariables
 from tallywalk.paths.anneal import Anneal
 from tallywalk.paths.choices import candidates
@@ -70,16 +71,16 @@ class WitnessedRace(Race):
             if not (waiting := self.options(self._could_confirm)):
                 return None
             yield replace(self.evidence(), forecast=waiting[0].next_work, doubt=UNCONFIRMED)
-            self.advance(waiting[0])
+            self.advance(waiting[0], waiting[0].count_for_precision)
         return leader
 
     def _could_confirm(self, pilot: Pilot) -> bool:
         if self.needs == math.inf:  # only the slopes alone give a bound
             return isinstance(pilot.candidate, AddVariables) and not pilot.candidate.sum_power
         witnesses = self.witnesses
-        if witnesses and not any(map(_covers_mass, witnesses)):
-            return bool(self.kind(pilot)) and _covers_mass(pilot)
-        return self.kind(pilot) not in (None, *map(self.kind, witnesses))
+        kinds, lacks_cover = set(map(self.kind, witnesses)), bool(witnesses) and not any(map(_covers_mass, witnesses))
+        is_new = self.kind(pilot) not in (None, *(kinds if len(kinds) < self.needs else ()))
+        return is_new and (_covers_mass(pilot) or not lacks_cover)
 
     def backed(self, winner: Pilot) -> Pilot:
         """For a stratum, whose main run meets no rival: the winner if it is plainly as high as the witnesses."""
@@ -100,9 +101,10 @@ def _needs(part: Part, is_split: bool) -> float:
 
 
 def _covers_mass(pilot: Pilot) -> bool:
-    """An exponent above 1 follows peaks more than mass, which can leave it calm and low in every order."""
-    path = pilot.candidate
-    return not isinstance(path, AddVariables) or path.exponent == 1 or not path.tree.splits
+    """Powers far above Hölder's follow peaks more than mass, which can leave a path calm and low in every order."""
+    if not isinstance(path := pilot.candidate, AddVariables):
+        return True
+    return bool(np.bincount(path.tree.buckets[:, STEP]).max(initial=1) ** (path.exponent - 1) <= TUNING.growth)
 
 
 def _sees_all(pilot: Pilot) -> bool:

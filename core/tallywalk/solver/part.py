@@ -63,7 +63,8 @@ class Part:
         narrowed = Part(
             model, int(self.generator("narrowed", purpose).integers(2**62)), self.clock, slopes=self.slopes or {}
         )
-        vars(narrowed).update(orders=self.orders)
+        if narrowed.lifted.model.variable_count == self.lifted.model.variable_count:
+            vars(narrowed).update(orders=self.orders)
         return narrowed
 
     @property

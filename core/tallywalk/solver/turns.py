@@ -108,7 +108,7 @@ class Task:
             return False
         low, high = self.log_bounds()
         if low > -math.inf:
-            is_idle = run.seeks_state or (low >= high and not run.answers)
+            is_idle = run.seeks_state or (low >= high and run.engine.guarantee == "exact" and not run.answers)
             return not is_idle and not (stuck and (run.turns or run.answers))
         return not stuck or run.engine.checks
 
