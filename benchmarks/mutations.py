@@ -85,7 +85,7 @@ MUTATIONS = {
         ("guided paths are no witnesses", "(path.exponent or not path.tree.splits)", "True", EARNING),
         ("a stratum's witness looks ahead by its slope", "float(not by_slopes)", "1.0", EARNING),
         ("a close bound needs no second witness", "any(map(_sees_all, self.witnesses))", "False", EARNING),
-        ("one witness covers mass", "(path.exponent - 1)", "0", EARNING),
+        ("one witness covers mass", "path.exponent == 1 or", "True or", EARNING),
         ("a witness backs a stratum's winner", "- doubt else highest", "else winner", EARNING),
         ("decaying correlations need no witness", "influence < 1", "False", EARNING),
     ],

@@ -224,7 +224,7 @@ def test_two_that_both_follow_peaks_do_not_confirm():
     race = finished(tallywalk.problem("independent_sets", graph=nx.random_regular_graph(4, 600, seed=1)).model)
     assert race.is_confirmed
     for pilot in race.witnesses:
-        pilot.candidate.exponent = 4
+        pilot.candidate.exponent = 1.7
     assert not race.is_confirmed
 
 

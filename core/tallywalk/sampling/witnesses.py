@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from tallywalk.bounds.dobrushin import influence_bound
-from tallywalk.model.buckets import STEP
+from tallywalk.model.network import tables_with_zeros
 from tallywalk.paths.add_variables import AddVariables
 from tallywalk.paths.anneal import Anneal
 from tallywalk.paths.choices import candidates
@@ -101,10 +101,10 @@ def _needs(part: Part, is_split: bool) -> float:
 
 
 def _covers_mass(pilot: Pilot) -> bool:
-    """Powers far above Hölder's follow peaks more than mass, which can leave a path calm and low in every order."""
-    if not isinstance(path := pilot.candidate, AddVariables):
+    """On a constraint, a power above Hölder's own sees that a state can be completed more than in how many ways."""
+    if not isinstance(path := pilot.candidate, AddVariables) or path.exponent == 1 or not path.tree.splits:
         return True
-    return bool(np.bincount(path.tree.buckets[:, STEP]).max(initial=1) ** (path.exponent - 1) <= TUNING.growth)
+    return not len(tables_with_zeros(path.part.lifted.model.tables.wide))
 
 
 def _sees_all(pilot: Pilot) -> bool:
