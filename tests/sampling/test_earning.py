@@ -190,15 +190,18 @@ def test_a_path_guided_by_beliefs_needs_witnesses_that_are_not():
     assert len(finished(model, epsilon=1.0, log_bounds=lambda: (1.0, 1.0)).witnesses) < len(race.witnesses)
 
 
-def lost_by_the_first_pilot(model):
-    part = part_of(Split(model, 1, Clock(), False).parts[0].model)
-    race = WitnessedRace(part, query_of())
-    race.advance(pilot := race.pilots[0])
-    turns = lost_context(part, race, pilot)
+def outcome(turns):
     with pytest.raises(StopIteration) as end:
         while True:
             next(turns)
     return end.value.value
+
+
+def lost_by_the_first_pilot(model):
+    part = part_of(Split(model, 1, Clock(), False).parts[0].model)
+    race = WitnessedRace(part, query_of())
+    race.advance(pilot := race.pilots[0])
+    return outcome(lost_context(part, race, pilot))
 
 
 def test_a_regime_is_found_that_only_two_common_values_together_make():
@@ -230,9 +233,9 @@ def test_two_that_both_follow_peaks_do_not_confirm():
 
 def test_a_witness_answers_for_a_stratum_whose_winner_is_lower():
     race = finished(tallywalk.problem("independent_sets", graph=nx.random_regular_graph(4, 600, seed=1)).model)
-    winner = copy(race.backed(race.witnesses[0]))
+    winner = copy(race.witnesses[0])
     winner.latest = winner.latest._replace(log_mean=winner.latest.log_mean - FAR)
-    assert race.backed(winner) in race.witnesses
+    assert outcome(race.backed(winner)) in race.pilots
 
 
 def test_one_is_enough_where_its_bound_is_close():

@@ -65,7 +65,7 @@ class Stratum:
     def _run(self, part: Part) -> Generator[Evidence, None, Pilot | None]:
         if (winner := (yield from self.race.run())) and (masks := (yield from lost_context(part, self.race, winner))):
             self.halves = [half for half in halves(part, masks) if half.lifted.model.log_constant > -math.inf]
-        return winner and self.race.backed(winner)
+        return winner if self.halves or not winner else (yield from self.race.backed(winner))
 
     def advance(self) -> None:
         try:

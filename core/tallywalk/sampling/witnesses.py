@@ -82,13 +82,20 @@ class WitnessedRace(Race):
         is_new = self.kind(pilot) not in (None, *(kinds if len(kinds) < self.needs else ()))
         return is_new and (_covers_mass(pilot) or not lacks_cover)
 
-    def backed(self, winner: Pilot) -> Pilot:
-        """For a stratum, whose main run meets no rival: the winner if it is plainly as high as the witnesses."""
-        if not (witnesses := list(filter(_covers_mass, self.witnesses))):
-            return winner
-        highest = max(witnesses, key=lambda pilot: pilot.latest.log_mean)
+    def backed(self, winner: Pilot) -> Generator[Evidence, None, Pilot]:
+        """A stratum's main run meets no rival, so its winner gives way now unless it is as high as any other."""
+        while self.needs and (higher := [one for one in self.tried if _seems_higher(one, winner)]):
+            yield replace(self.evidence(), forecast=higher[0].next_work, doubt=UNCONFIRMED)
+            self.advance(higher[0], higher[0].count_for_precision)
+        precise = (pilot for pilot in self.pilots if pilot.is_precise)
+        highest = max(precise, key=lambda pilot: pilot.latest.log_mean, default=winner)
         doubt = math.hypot(winner.latest.error, highest.latest.error) + TUNING.negligible
         return winner if winner.is_precise and winner.latest.log_mean > highest.latest.log_mean - doubt else highest
+
+
+def _seems_higher(pilot: Pilot, winner: Pilot) -> bool:
+    is_open = pilot.settled and not (pilot.is_precise or pilot.exhausted)
+    return is_open and pilot.latest.log_mean - pilot.latest.error > winner.latest.log_mean
 
 
 def _needs(part: Part, is_split: bool) -> float:
