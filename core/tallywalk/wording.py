@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from tallywalk.budget import WORK_PER_SECOND
+from tallywalk.options import DELTA
 from tallywalk.result import Average, CurvePoint, Result, decimal_text
 
 SHORT_INTEGER = 15  # digits that can be taken in at a glance
@@ -19,7 +20,7 @@ SAMPLED = "Observables are sampled estimates, whatever the guarantee on Z. Their
 
 def describe(result: Result) -> str:
     """The answer, what kind of claim it is, and whatever else the run found."""
-    level = f"{100 * (1 - (result.delta or 0)):.10g}%"
+    level = f"{100 * (1 - (result.delta or DELTA)):.10g}%"
     blocks = [
         _answer(result, level) if result.status == "ok" else _inconclusive(result, level),
         _observables(result.observables, level),

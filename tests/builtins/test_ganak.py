@@ -55,7 +55,7 @@ def test_it_agrees_with_brute_force(seed):
 def test_its_count_has_every_digit_is_certified_and_names_it():
     result = solved(grounded(QUEENS % (6, 6)).model)
     assert (result.z, result.guarantee, "Ganak" in result.basis) == ("4", "certified", True)
-    assert "Z = 4\n" in str(result)
+    assert "Z = 4\n" in str(result) and not result.checks
 
 
 def test_a_count_below_the_least_float_is_not_taken_for_zero():

@@ -54,7 +54,7 @@ def simplify_clauses(model: Model, budget: Budget) -> Rewritten | None:
                 states[(states[:, abs(literals) - 1] != (literals > 0)).all(axis=1), variable - 1] = 1
         return states
 
-    return Rewritten(written.model, way_back)
+    return Rewritten(written.model, way_back, len(clauses) > len(rest.tables.wide) + len(rest.sums))
 
 
 class Formula:

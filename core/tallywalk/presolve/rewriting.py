@@ -19,3 +19,4 @@ class Rewritten(NamedTuple):
 
     model: Model
     way_back: WayBack = lambda states, rng: states
+    is_formula: bool = False  # whether most of the model was clauses

@@ -158,4 +158,5 @@ def _checks(task: Task, is_part: bool) -> list[Check]:
     finite = [bound for bound in bounds.values() if math.isfinite(bound.log_bound)]
     if (answer := task.answers.get("z")) and answer.log_z is not None:  # one that could not have failed is no check
         finite = [bound for bound in finite if abs(bound.log_bound - answer.log_z) <= 1 + task.part.rounding]
+        finite = [bound for bound in finite if answer.interval != (bound.log_bound,) * 2]  # nor is the answer's own
     return [replace(bound, name=f"{bound.name}, for one part") for bound in finite] if is_part else finite

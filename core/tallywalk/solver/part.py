@@ -46,7 +46,7 @@ class Part:
     clock: Clock
     copies: list[Array] = field(default_factory=list)
     slopes: dict[int, float] | None = None  # in a stratum: by Sum, the tilt that brings its window into reach
-    is_formula: bool = False  # whether it was written as clauses that pull both ways, which suits search
+    is_formula: bool = False  # whether most of the model was clauses that pull both ways, which suits search
     _kept: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def generator(self, *purpose: Hashable) -> np.random.Generator:
