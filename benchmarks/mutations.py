@@ -94,9 +94,12 @@ MUTATIONS = {
         ("a coarse sum is blurred", "and bool(windows[:, SHIFT].any())", "and False", EARNING),
     ],
     "sampling/starved.py": [
-        ("starved values are tried", "if race.is_proved:", "if True:", EARNING),
-        ("combinations of hubs are tried", "(hubs > 1)", "(hubs > 99)", EARNING),
-        ("a trial is itself tried", "depth < 2", "False", EARNING),
+        ("starved values are tried", "if race.is_proved:\n", "if True:\n", EARNING),
+        ("a trial is itself tried", "depth + tried < 2", "False", EARNING),
+    ],
+    "sampling/contexts.py": [
+        ("joint values of hubs are tried", "(hubs > 1)", "(hubs > 99)", EARNING),
+        ("mean field's optimum is tried", "if differing and", "if False and", EARNING),
     ],
     "paths/add_variables.py": [
         ("sums share their evidence", "None if self.believes or", "None if True or", EARNING),

@@ -64,7 +64,7 @@ class MeanField(Sweeps):
         for variables in [factor.terms.variables for factor in model.sums] + [c.variables for c in model.compiled]:
             free[variables] = False
         optimum = self.ascend(self.point(state), np.flatnonzero(free), bounded=True)
-        log_rest = float(model.log_weights(state[None])[0]) - self._table_bound(self.point(state))
+        log_rest = float(model.log_weights(state[None])[0]) - self.table_bound(self.point(state))
         return Optimum(optimum.law, optimum.log_bound + log_rest if math.isfinite(log_rest) else -math.inf)
 
     def point(self, state: Array) -> Array:
@@ -77,14 +77,14 @@ class MeanField(Sweeps):
             if self._sweep(law, order, np.zeros(0)) < SETTLED:
                 break
         only_tables = not self.target.model.sums and not self.target.model.compiled
-        return Optimum(law, self._table_bound(law) if bounded or only_tables else -math.inf)
+        return Optimum(law, self.table_bound(law) if bounded or only_tables else -math.inf)
 
     def _sweep(self, law: Array, order: Array, uniforms: Array) -> float:
         self.clock.check()
         self.work += self.sweep_work
         return _sweep(self.graph, self.entries, self.unary, law, order, uniforms, self.best)
 
-    def _table_bound(self, law: Array) -> float:
+    def table_bound(self, law: Array) -> float:
         self.work += self.sweep_work
         if self.zeros.any() and self.table_means(self.zeros, law).any():
             return -math.inf

@@ -22,7 +22,7 @@ from tallywalk.paths.path import Path
 from tallywalk.result import Check
 from tallywalk.sampling.pilot import Pilot
 from tallywalk.sampling.race import Race
-from tallywalk.sampling.starved import halves, lost_context
+from tallywalk.sampling.starved import halves, log_starved, lost_context
 from tallywalk.sampling.witnesses import WitnessedRace
 from tallywalk.solver.evidence import Evidence
 from tallywalk.solver.part import Part
@@ -58,6 +58,7 @@ class Stratum:
         self._search = partial(search_within, part.model, part.generator("search"))
         self.winner: Pilot | None = None
         self.halves: list[Part] = []
+        self._log_starved: float | None = None
         self._turns = self._run(part)
         self.forecast = next(self._turns).forecast
         self.advance()
@@ -80,7 +81,10 @@ class Stratum:
                 self._may_be_empty, self.log_bound = False, -math.inf if search.state is None else self.log_bound
         # A run's ln Z is typically low by half its variance, which is itself measured low.
         shortfall = min((pilot.variance for pilot in self.race.tried), default=math.inf) + TUNING.mode_margin / 2
-        log_most = min(self.log_bound, self.log_z + shortfall if best else math.inf)
+        if best and self._log_starved is None and self.log_z + shortfall < self.log_bound and not self.winner:
+            self._log_starved = log_starved(best.candidate.part, self.race, best)
+        log_seen = max(self.log_z, -math.inf if self._log_starved is None else self._log_starved)
+        log_most = min(self.log_bound, log_seen + shortfall if best else math.inf)
         self.log_doubt = -math.inf if self.winner else log_most
 
 
