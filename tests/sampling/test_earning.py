@@ -93,6 +93,19 @@ def regime_that_look_ahead_overrates(gates="g[0] == 0"):
     return problem, math.log(4) + 8 * math.log(math.factorial(7))
 
 
+def phase_whose_single_values_are_common():
+    problem = problem_of("""
+        state:
+          variables: ["x[c, i] in range(7) for c in range(12) for i in range(7)", "g[c] in [0, 1] for c in range(12)"]
+        weight:
+          - (0.8 if g[c] else 0.03) if x[c, i] == x[c, j] else 1
+            for c in range(12) for i, j in combinations(range(7), 2)
+          - exp(-6.93 * v) for v in g
+          - exp(3 * all(g[(c + d) % 12] for d in range(4))) for c in range(12)
+    """)
+    return problem, problem.exact().log_z
+
+
 def pairing_whose_beliefs_rule_out_a_swap():
     rng = np.random.default_rng(3)
     left, right = rng.random(14).round(4).tolist(), (rng.random(14) ** 2).round(4).tolist()
@@ -115,6 +128,7 @@ def pairing_whose_beliefs_rule_out_a_swap():
         tiny_weights_that_are_forced,
         gain_that_many_sums_share,
         regime_that_look_ahead_overrates,
+        phase_whose_single_values_are_common,
         pairing_whose_beliefs_rule_out_a_swap,
     ],
 )
