@@ -1,12 +1,14 @@
 """Kinds of model on which runs agree with each other, and are far too low. Exact engines are kept out."""
 
 import math
+from collections import Counter
 from copy import copy
+from itertools import combinations_with_replacement
 
 import networkx as nx
 import numpy as np
 import pytest
-from scipy.special import gammaln, logsumexp
+from scipy.special import comb, gammaln, logsumexp
 
 import spec_files
 import tallywalk
@@ -106,6 +108,21 @@ def phase_whose_single_values_are_common():
     return problem, problem.exact().log_z
 
 
+def crystal_under_shuffled_labels():
+    rng, n, q = np.random.default_rng(1), 16, 5
+    problem = problem_of(f"""
+        params: {{labels: {[rng.permutation(q).tolist() for _ in range(n)]}}}
+        state:
+          variables: x[i] in range({q}) for i in range({n})
+        weight: exp(0.0572 * (sum(labels[i][x[i]] for i in t) % {q} == 0)) for t in combinations(range({n}), 3)
+    """)
+    sizes = np.array([own for own in np.ndindex(*[n + 1] * (q - 1)) if sum(own) <= n])
+    sizes = np.column_stack([sizes, n - sizes.sum(axis=1)])
+    kinds = [Counter(own) for own in combinations_with_replacement(range(q), 3) if sum(own) % q == 0]
+    triples = sum(math.prod(comb(sizes[:, value], times) for value, times in kind.items()) for kind in kinds)
+    return problem, logsumexp(gammaln(n + 1) - gammaln(sizes + 1).sum(axis=1) + 0.0572 * triples)
+
+
 def pairing_whose_beliefs_rule_out_a_swap():
     rng = np.random.default_rng(3)
     left, right = rng.random(14).round(4).tolist(), (rng.random(14) ** 2).round(4).tolist()
@@ -129,6 +146,7 @@ def pairing_whose_beliefs_rule_out_a_swap():
         gain_that_many_sums_share,
         regime_that_look_ahead_overrates,
         phase_whose_single_values_are_common,
+        crystal_under_shuffled_labels,
         pairing_whose_beliefs_rule_out_a_swap,
     ],
 )

@@ -14,7 +14,7 @@ def start(part: Part, query: Query) -> Turns:
     if part.model.sums or part.model.compiled or part.model.is_free:
         return
     field = MeanField(part.lifted, part.generator("mean field"), part.clock)
-    for optimum in islice(field.optima(), PLAIN_STARTS + 2):
+    for optimum in islice(field.optima(), PLAIN_STARTS + 3):
         query.budget.record(work := field.work - query.budget.spent)
         yield Evidence(bounds=(Check("mean field", "lower", optimum.log_bound - part.rounding),), forecast=work)
 

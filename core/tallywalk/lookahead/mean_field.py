@@ -19,6 +19,7 @@ NEGLIGIBLE = 1e-6  # a chance below this becomes 0, so that a zero of a factor g
 GROWTH_WORK = 1000.0  # for each link
 SWEEPS = 12
 SETTLED = 1e-2
+QUENCH = 1e4  # the power on every weight
 PLAIN_STARTS = 4  # how many values are tried as "every variable at this value"
 
 
@@ -39,8 +40,9 @@ class MeanField(Sweeps):
         self.variables = np.arange(target.model.variable_count)
 
     def optima(self) -> Iterator[Optimum]:
-        """Without end: from every variable at one value, from greedy passes by degree, then from random greedy ones."""
+        """Without end: from a quench, from every variable at one value, then from greedy passes."""
         sizes, degrees = self.target.model.sizes, np.diff(self.graph.starts).astype(int)
+        yield self._quenched()
         for value in range(min(int(sizes.max()), PLAIN_STARTS)):
             yield self.ascend(self.point(np.minimum(value, sizes - 1)), self.rng.permutation(self.variables))
         for attempt in count():
@@ -49,6 +51,15 @@ class MeanField(Sweeps):
                 order = order[np.argsort(degrees[order] * (1 - 2 * attempt), kind="stable")]
             self._sweep(law, order, self.rng.random(len(order)))
             yield self.ascend(law, order)
+            if attempt % 2:  # ties fall at random, which finds a crystal's symmetric copies
+                yield self._quenched()
+
+    def _quenched(self) -> Optimum:
+        """Each variable in turn takes its best value, which finds a crystal under any labels."""
+        law, cold = np.zeros(len(self.unary)), QUENCH * self.entries
+        self.work += self.sweep_work
+        _sweep(self.graph, cold, QUENCH * self.unary, law, self.variables, self.rng.random(len(self.sizes)), self.best)
+        return self.ascend(law, self.variables)
 
     def grown(self, literal: int) -> Optimum:
         """From one variable at one value, outward like a crystal. A random order would jam in many domains."""

@@ -1,4 +1,4 @@
-"""A Sum with wide terms on a few variables becomes a table, where mini-buckets can see it."""
+"""A Sum on a few variables becomes a table, where mini-buckets and mean field can see it. A plain bound stays."""
 
 import math
 from dataclasses import replace
@@ -16,8 +16,8 @@ MOST_ENTRIES = 4096
 
 def tabulate_small_sums(model: Model, budget: Budget) -> Rewritten | None:
     def is_small(factor: Sum) -> bool:
-        is_wide = len(factor.terms.variables) > len(factor.terms)
-        return is_wide and math.prod(model.sizes[np.unique(factor.terms.variables)].tolist()) <= MOST_ENTRIES
+        is_plain = factor.log_weights is None and len(factor.terms.variables) == len(factor.terms)
+        return not is_plain and math.prod(model.sizes[np.unique(factor.terms.variables)].tolist()) <= MOST_ENTRIES
 
     small = list(map(is_small, model.sums))
     if not any(small) or sum(small) * (TABLE_WORK + ENTRY_WORK * MOST_ENTRIES) > TUNING.cheap_work:

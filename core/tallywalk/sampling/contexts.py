@@ -83,7 +83,7 @@ def _mean_field_context(part: Part, states: Array, is_hub: Array, degrees: Array
     if not is_hub.any() or not len(states):
         return
     field, hubs = MeanField(part.lifted, part.generator("leaning"), part.clock), np.flatnonzero(is_hub)
-    law = max((optimum.law for optimum in islice(field.optima(), PLAIN_STARTS + 2)), key=field.table_bound)
+    law = max((optimum.law for optimum in islice(field.optima(), PLAIN_STARTS + 3)), key=field.table_bound)
     laws = np.split(law, starts_of(part.lifted.model.sizes)[1:-1])
     matches = (laws[hub][states[:, hub]] > 0.5 for hub in hubs)
     differing = {hub: own for hub, own in zip(hubs.tolist(), matches) if laws[hub].max() > 0.5 > own.mean()}
