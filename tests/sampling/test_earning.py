@@ -14,6 +14,7 @@ import spec_files
 import tallywalk
 from solver_parts import part_of, query_of
 from tallywalk.clock import Clock
+from tallywalk.sampling.contexts import starved_contexts
 from tallywalk.sampling.starved import lost_context
 from tallywalk.sampling.witnesses import WitnessedRace
 from tallywalk.solver.part import Split
@@ -253,6 +254,12 @@ def test_a_regime_is_found_that_its_own_trial_starves():
     states = np.zeros((2, 58), int)
     states[:, 56], states[1, 57] = 1, 1
     assert lost_by_the_first_pilot(problem.model).total(states).tolist() == [-np.inf, 0]
+
+
+def test_a_relation_between_common_values_on_no_hub_is_a_context():
+    part = part_of(tallywalk.problem("potts", graph=nx.cycle_graph(6), q=2, beta=9).model)
+    (context,) = starved_contexts(part, np.repeat([[0] * 6, [1] * 6], 200, axis=0), np.full(6, 2))
+    assert [np.isinf(array).tolist() for _, array in context.masks] == [[[True, False], [False, True]]]
 
 
 def test_two_that_both_follow_peaks_do_not_confirm():

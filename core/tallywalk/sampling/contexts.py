@@ -1,6 +1,7 @@
 """Finding the contexts that a pilot's particles starve.
 
-A regime shows in the values of a variable, or in the joint values of hubs: variables that more factors read than most.
+A regime shows in the values of a variable, in the entries of a table, or in the joint values of hubs: variables that
+more factors read than most.
 """
 
 import math
@@ -24,6 +25,7 @@ from tallywalk.solver.part import Part
 from tallywalk.tuning import TUNING
 
 DRAWS, STARVED = 200, 0.005  # so many unrelated draws starve a value that has 4% of Z once in 300 times
+KINDS = 16  # of table
 
 
 class Context(NamedTuple):
@@ -56,21 +58,22 @@ def starved_contexts(part: Part, states: Array, degrees: Array) -> Iterator[Cont
         counts[starts[:-1] + state] += 1
     possible = np.split(part.lifted.unary[: starts[-1]] > -np.inf, starts[1:-1])
     singles = np.unique(owners(sizes)[(counts <= few) & np.concatenate(possible)]).tolist()
-    reads = _hub_scopes(part.model, is_hub := degrees > np.median(degrees)) | {(v,): degrees[v] for v in singles}
+    kinds, is_hub = _one_of_each_kind(part.model.tables.wide), degrees > np.median(degrees)
+    reads = {scope: 1 for scope in kinds} | _hub_scopes(part.model, is_hub) | {(v,): degrees[v] for v in singles}
 
     def context(scope: tuple[int, ...]) -> Context | None:
         seen = np.zeros(sizes[list(scope)], np.int64)
         np.add.at(seen, tuple(states[:, scope].T), 1)
-        is_starved = (seen <= few) & reduce(np.logical_and.outer, [possible[v] for v in scope])
+        is_starved = (seen <= few) & reduce(np.logical_and.outer, [possible[v] for v in scope]) & kinds.get(scope, True)
         share = seen[is_starved].sum() / max(1, len(states))
         masks = Tables.of([(scope, np.where(is_starved, 0.0, -np.inf))])
         return Context(masks, share, reads[scope]) if is_starved.any() and 3 * share < 1 else None
 
     ranked = sorted(reads, key=lambda scope: (-reads[scope], len(scope)))
-    on_hubs = [own for scope in ranked if is_hub[scope[0]] and (own := context(scope))]
-    others = [own for scope in ranked if not is_hub[scope[0]] and (own := context(scope))]
+    on_hubs = [own for scope in ranked if is_hub[list(scope)].all() and (own := context(scope))]
+    others = [own for scope in ranked if not is_hub[list(scope)].all() and (own := context(scope))]
     yield from _mean_field_context(part, states, is_hub, degrees)
-    if len(together := on_hubs or others) > 1:
+    if len(together := [own for own in on_hubs if own.reads > 1] or [own for own in others if own.reads > 1]) > 1:
         yield Context(Tables.of(table for own in together for table in own.masks), 0.0, together[-1].reads)
     yield from on_hubs + others
 
@@ -90,6 +93,12 @@ def _mean_field_context(part: Part, states: Array, is_hub: Array, degrees: Array
     if differing and 3 * (share := float(np.all(list(differing.values()), axis=0).mean())) < 1:
         masks = Tables.of(((hub,), np.where(laws[hub] > 0.5, 0.0, -np.inf)) for hub in differing)
         yield Context(masks, share, int(degrees[list(differing)].min()))
+
+
+def _one_of_each_kind(tables: Tables) -> dict[tuple[int, ...], Array]:
+    """The entries that some tables allow. A regime can be a relation between common values that are on no hub."""
+    firsts = np.unique(tables.ids, return_index=True)[1][:KINDS]
+    return {scope: array > -np.inf for scope, array in tables.select(firsts) if array.size <= MOST_ENTRIES}
 
 
 def _hub_scopes(model: Model, is_hub: Array) -> dict[tuple[int, ...], int]:
