@@ -59,7 +59,7 @@ def starved_contexts(part: Part, states: Array, degrees: Array) -> Iterator[Cont
     possible = np.split(part.lifted.unary[: starts[-1]] > -np.inf, starts[1:-1])
     singles = np.unique(owners(sizes)[(counts <= few) & np.concatenate(possible)]).tolist()
     kinds, is_hub = _one_of_each_kind(part.model.tables.wide), degrees > np.median(degrees)
-    reads = {scope: 1 for scope in kinds} | _hub_scopes(part.model, is_hub) | {(v,): degrees[v] for v in singles}
+    reads = dict.fromkeys(kinds, 1) | _hub_scopes(part.model, is_hub) | {(v,): degrees[v] for v in singles}
 
     def context(scope: tuple[int, ...]) -> Context | None:
         seen = np.zeros(sizes[list(scope)], np.int64)
