@@ -32,7 +32,8 @@ BASIS = "Ganak, a model counter that knows components by their 64-bit hashes"
 def start(part: Part, query: Query) -> Iterator[Evidence]:
     if part.model.is_free or not has_zeros(part.model):  # with nothing to propagate, it cannot beat elimination
         return
-    suits = (part.is_formula or len(part.model.hidden)) and not len(part.model.tables.wide.weighted)
+    tables = part.model.tables.wide
+    suits = (part.is_formula or len(part.model.hidden)) and 2 * len(tables.weighted) <= len(tables)
     share = 1 / TUNING.known_share if suits else TUNING.spare_share
     yield Evidence(forecast=START_WORK + reading_work(part.model), share=share)
     if not find_spec("pyganak"):
