@@ -17,7 +17,7 @@ from tallywalk.model import Model, Tables
 @given(models(max_variables=8, sums=False, compiled=False, spread=3.0), st.sampled_from([1.0, 3e3, 1e7]))
 def test_its_bounds_hold_and_meet_once_nothing_is_dropped(model, work):
     part, log_z = part_of(model), brute_force_log_z(model)
-    low, high = beam._search(part, part.tree(part.orders["declared"], 0), work, query_of().budget)
+    low, high, _ = beam._search(part, part.tree(part.orders["declared"], 0), work, query_of().budget)
     assert low <= log_z <= high
     assert work < 1e7 or low == pytest.approx(high, abs=1e-3)
 

@@ -27,7 +27,7 @@ CALL_WORK, READ_WORK, VALUE_WORK = 3e3, 3.0, 40.0  # for each table's variable; 
 
 
 def start(part: Part, query: Query) -> Turns:
-    """Each round has four times the work. It earns a full share of the turns while the gap keeps halving."""
+    """Each round has four times the work. It has a full share of the turns while search closes a quarter of the gap."""
     if part.model.sums or part.model.compiled or part.model.is_free or query.guarantee == "exact":
         return
     work = TUNING.growth * (TUNING.head_start + CALL_WORK * len(part.model.tables.variables))
@@ -36,12 +36,12 @@ def start(part: Part, query: Query) -> Turns:
     while work / ENTRY_WORK <= TUNING.growth * TUNING.most_entries:
         trees = (_largest_tree(part, order, work / ENTRY_WORK / 2 / len(orders)) for order in orders)
         found = [_search(part, tree, work / 2 / len(orders), query.budget) for tree in trees]
-        before, orders = high, [orders[int(np.argmin([own for _, own in found]))]]
-        low, high = max(low, *(own for own, _ in found)), min(high, *(own for _, own in found))
+        lows, highs, unsearched = zip(*found)
+        orders, low, high = [orders[best := int(np.argmin(highs))]], max(low, *lows), min(high, *highs)
         if high - low <= math.log1p(query.epsilon):
             basis = "a beam search under mini-buckets, whose proved bounds meet"
             yield Evidence("certified", (low + high) / 2, (low, high), basis=basis)
-        share = 1.0 if 2 * (high - low) < before - low else TUNING.spare_share
+        share = 1.0 if highs[best] - low < 0.75 * (unsearched[best] - low) else TUNING.spare_share
         work *= TUNING.growth
         yield Evidence(bounds=(Check(NAME, "lower", low), Check(NAME, "upper", high)), forecast=work, share=share)
 
@@ -59,8 +59,8 @@ def _largest_tree(part: Part, order: Array, entries: float) -> BucketTree:
     return tree
 
 
-def _search(part: Part, tree: BucketTree, work: float, budget: Budget) -> tuple[float, float]:
-    """Bounds on ln Z. Past the last bucket that is split, the look-ahead is exact, and the search can stop."""
+def _search(part: Part, tree: BucketTree, work: float, budget: Budget) -> tuple[float, float, float]:
+    """Two bounds on ln Z, and the tree's own. Past the last split bucket it stops: the rest is exact."""
     budget.record(ENTRY_WORK * tree.entries)
     steps, sizes = eliminate(part.lifted, tree, None, 1.0, part.clock), part.model.sizes
     firsts, buckets = grouped(tree.buckets[:, STEP], len(sizes))
@@ -86,7 +86,8 @@ def _search(part: Part, tree: BucketTree, work: float, budget: Budget) -> tuple[
             log_dropped = np.logaddexp(log_dropped, _log_total(scores[dropped]))
         values, log_kept = values[:, kept // sizes[variable]], scores[kept]
         values[step] = kept % sizes[variable]
-    return (log_z := _log_total(log_kept)) - part.rounding, float(np.logaddexp(log_z, log_dropped)) + part.rounding
+    log_z = _log_total(log_kept)
+    return log_z - part.rounding, float(np.logaddexp(log_z, log_dropped)) + part.rounding, steps.log_constant
 
 
 def _log_total(log_weights: Array) -> float:
