@@ -14,7 +14,10 @@ import spec_files
 import tallywalk
 from solver_parts import part_of, query_of
 from tallywalk.clock import Clock
+from tallywalk.paths.add_variables import AddVariables
+from tallywalk.sampling import contexts
 from tallywalk.sampling.contexts import starved_contexts
+from tallywalk.sampling.pilot import Pilot
 from tallywalk.sampling.starved import lost_context
 from tallywalk.sampling.witnesses import WitnessedRace
 from tallywalk.solver.part import Split
@@ -125,14 +128,14 @@ def crystal_under_shuffled_labels():
 
 
 def pairing_whose_beliefs_rule_out_a_swap():
-    rng = np.random.default_rng(3)
-    left, right = rng.random(14).round(4).tolist(), (rng.random(14) ** 2).round(4).tolist()
-    problem = problem_of(f"""
-        params: {{left: {left}, right: {right}}}
+    problem = problem_of("""
+        params:
+          left: [575, 628, 466, 87, 158, 365, 116, 156, 603, 520, 717, 986, 692, 451, 164, 951, 453]
+          right: [370, 147, 0, 347, 2, 831, 1, 0, 412, 142, 888, 562, 3, 79, 15, 638, 483]
         state:
-          variables: p[i] in range(14) for i in range(14)
+          variables: p[i] in range(17) for i in range(17)
           constraints: all_different(p)
-        weight: exp(-300 * (left[i] - right[p[i]]) ** 2) for i in range(14)
+        weight: exp(-260 * ((left[i] - right[p[i]]) / 1000) ** 2) for i in range(17)
     """)
     return problem, problem.exact().log_z
 
@@ -237,12 +240,19 @@ def lost_by_the_first_pilot(model):
     return outcome(lost_context(part, race, pilot))
 
 
-def test_a_regime_is_found_that_only_two_common_values_together_make():
+@pytest.fixture
+def hubs_alone(monkeypatch):
+    """The other contexts would find these regimes too."""
+    monkeypatch.setattr(contexts, "KINDS", 0)
+    monkeypatch.setattr(contexts, "_mean_field_context", lambda *_: ())
+
+
+def test_a_regime_is_found_that_only_two_common_values_together_make(hubs_alone):
     masks = lost_by_the_first_pilot(regime_that_look_ahead_overrates("g[0] == g[1]")[0].model)
     assert [(scope, np.isinf(array).tolist()) for scope, array in masks] == [((56, 57), [[True, False], [False, True]])]
 
 
-def test_a_regime_is_found_that_its_own_trial_starves():
+def test_a_regime_is_found_that_its_own_trial_starves(hubs_alone):
     problem = problem_of("""
         state:
           variables: ["x[c, i] in range(7) for c in range(8) for i in range(7)", "g in [0, 1]", "h in [0, 1]"]
@@ -260,6 +270,23 @@ def test_a_relation_between_common_values_on_no_hub_is_a_context():
     part = part_of(tallywalk.problem("potts", graph=nx.cycle_graph(6), q=2, beta=9).model)
     (context,) = starved_contexts(part, np.repeat([[0] * 6, [1] * 6], 200, axis=0), np.full(6, 2))
     assert [np.isinf(array).tolist() for _, array in context.masks] == [[[True, False], [False, True]]]
+
+
+def witness_on_sums(problem):
+    part = part_of(problem.model)
+    return AddVariables(part, query_of(), part.orders, "declared", believes=False)
+
+
+def test_sums_that_share_their_evidence_keep_a_phase_that_pays_in_all():
+    problem, truth = gain_that_many_sums_share()
+    (pilot := Pilot(witness_on_sums(problem))).advance()
+    assert pilot.is_precise and abs(pilot.latest.log_mean - truth) < FAR
+
+
+def test_a_witness_on_margins_keeps_values_that_beliefs_drive_out():
+    problem, truth = pairing_whose_beliefs_rule_out_a_swap()
+    (pilot := Pilot(witness_on_sums(problem))).advance()
+    assert pilot.is_precise and abs(pilot.latest.log_mean - truth) < FAR
 
 
 def test_two_that_both_follow_peaks_do_not_confirm():
