@@ -15,7 +15,7 @@ from tallywalk.contract.extension import Engine
 from tallywalk.lookahead.mini_buckets import ENTRY_WORK, eliminate
 from tallywalk.model.buckets import STEP, WIDTH, BucketTree
 from tallywalk.model.factors import Array
-from tallywalk.model.flat import grouped
+from tallywalk.model.flat import grouped, ranks_of
 from tallywalk.result import Check
 from tallywalk.solver.evidence import Evidence, Turns
 from tallywalk.solver.part import Part
@@ -69,7 +69,7 @@ def _search(part: Part, tree: BucketTree, work: float, budget: Budget) -> tuple[
     state_work = READ_WORK * (read + 1).sum() + VALUE_WORK * sizes[tree.order[:depth]].sum() + depth**2 / 2 + 1
     width = int(max(1, min(work / state_work, MEMORY / (4 * len(sizes) + 40 * sizes.max()))))
     values, log_kept, log_dropped = np.zeros((depth, 1), np.uint16), np.array([steps.log_constant]), -math.inf
-    rows = np.argsort(tree.order)
+    rows = ranks_of(tree.order)
     for step, variable in enumerate(tree.order[:depth]):
         budget.record((state_work * len(log_kept) + CALL_WORK * (read + 2).sum()) / depth)
         scores = log_kept[:, None] + steps.unary[offsets[variable] : offsets[variable + 1]]

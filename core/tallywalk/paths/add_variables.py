@@ -79,10 +79,8 @@ class AddVariables(Candidate):
         self._steps = steps
         whole = whole or self.query.reads_states or self.query.names_chain or bool(target.model.compiled)
         kept = None if whole else part.fixed_points.markers
-        powers, shared = (
-            np.full(len(target.model.sums), self.sum_power),
-            None if self.believes or part.has_margins else sharers(target.model),
-        )
+        powers = np.full(len(target.model.sums), self.sum_power)
+        shared = None if self.believes or part.has_margins else sharers(target.model)
         if not self.believes:
             powers[part.unruly_sums] = 1
         plan = plan_joining(target, self.tree, steps, beliefs, powers, slopes, kept, shared)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tallywalk.budget import Budget
 from tallywalk.model import Model, Sum, Tables
-from tallywalk.model.factors import Array
+from tallywalk.model.factors import Array, starts_of
 from tallywalk.model.flat import stored_entries
 from tallywalk.model.graph import breadth_first, graph_of_edges
 from tallywalk.model.simplify import unary_log_weights
@@ -60,7 +60,7 @@ def _cliques(ends: Array, count: int) -> list[tuple[Array, Array]]:
 def _with_sum(model: Model, members: Array, ends: Array, corners: Array, coupling: float) -> Model:
     """The Sum takes the members' mean field too. Apart, the two could be huge, and cancel in float32."""
     rises = np.bincount(ends.ravel(), (corners[:, [2, 1]] - corners[:, :1]).ravel())[members]
-    unary, firsts = unary_log_weights(model), (np.cumsum(model.sizes) - model.sizes)[members]
+    unary, firsts = unary_log_weights(model), starts_of(model.sizes)[members]
     mean = float(np.mean(rises + unary[firsts + 1] - unary[firsts]))
     totals = np.arange(len(members) + 1)
     log_weights = corners[:, 0].sum() + mean * totals + coupling * totals * (totals - 1) / 2

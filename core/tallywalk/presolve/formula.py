@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from tallywalk.model import Model, Sum, Tables
-from tallywalk.model.factors import Array
+from tallywalk.model.factors import Array, is_weighted
 from tallywalk.model.flat import arc_kinds
 from tallywalk.model.network import tables_with_zeros
 from tallywalk.model.patterns import failures, is_global, zero_boxes
@@ -50,8 +50,9 @@ def take_clauses(model: Model) -> tuple[list[Clause], Model] | None:
 
 def _clauses_of(array: Array) -> list[list[int]]:
     """On its axes, if the table is a clause or a gate. One that is neither is better left whole."""
-    if set(array.shape) != {2} or array.size > TUNING.first_i_bound or array[allowed := array > -np.inf].any():
+    if set(array.shape) != {2} or array.size > TUNING.first_i_bound or is_weighted(array):
         return []
+    allowed = array > -np.inf
     if allowed.sum() != array.size - 1 and not any((allowed.sum(axis) == 1).all() for axis in range(array.ndim)):
         return []
     return [[k if box[0] else -k for k, box in enumerate(boxes, 1) if not box.all()] for boxes in zero_boxes(array)]

@@ -37,7 +37,9 @@ def run(job: dict[str, Any], query: Query, share: float) -> Generator[Evidence, 
                 until, last = budget.spent + (work := START_WORK + budget.spent / 4), time.monotonic()
                 while budget.spent < until and child.poll() is None:
                     time.sleep(POLL_SECONDS)
-                    budget.record(WORK_PER_SECOND * -(last - (last := time.monotonic())))
+                    now = time.monotonic()
+                    budget.record(WORK_PER_SECOND * (now - last))
+                    last = now
                 if child.poll() is not None:
                     break
                 child.send_signal(signal.SIGSTOP)
