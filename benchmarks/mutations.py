@@ -17,6 +17,7 @@ from benchmarks import report
 ROOT = Path(__file__).parent.parent
 TURNS, RACE = "tests/solver", "tests/sampling/test_race.py"
 EARNING = "tests/sampling/test_earning.py"
+INTERVALS, QUESTIONS = "tests/sampling/test_intervals.py", "tests/sampling/test_questions.py"
 CHOICES, PARTICLES = "tests/paths/test_choices.py", "tests/sampling/test_particles.py"
 
 # For each file: a rule, the text that holds it, what to put in its place, and the tests to run.
@@ -25,8 +26,17 @@ MUTATIONS = {
         ("the width of intervals for Z", "errors * reach(", "errors / 2 * reach(", RACE),
         ("no interval from a few heavy replicas", "self.variances.max() <= 1", "True", RACE),
     ],
-    "paths/observables.py": [
-        ("the width of intervals for observables", "* reach(", "/ 2 * reach(", "tests/sampling/test_intervals.py"),
+    "sampling/averages.py": [
+        ("the width of intervals for observables", "errors * reach(", "errors / 2 * reach(", INTERVALS),
+    ],
+    "sampling/refining.py": [
+        ("a variance allows for what is unseen", "reaches = self.tails.reaches(moments)", "reaches = None", QUESTIONS),
+        ("a witness reads too", "> allowed).any()", "> math.inf).any()", QUESTIONS),
+    ],
+    "sampling/cases.py": [
+        ("sums that make phases are cut", "(numbers := sums_to_cut(part))", "(numbers := [])", EARNING),
+        ("an `any` is split by its first way", "if len(numbers) == 1", "if False", EARNING),
+        ("a factor that is seldom met has cases", "not race.pilots[0].settled", "False", QUESTIONS),
     ],
     "solver/turns.py": [
         ("a cheap exact count goes first", "forecast <= TUNING.cheap_work", "False", TURNS),
@@ -75,7 +85,8 @@ MUTATIONS = {
     ],
     "sampling/rivals.py": [
         ("epsilon must exceed rounding", "part.rounding > 0.7", "0 > 0.7", RACE),
-        ("a rival that disagrees runs on", "if not seems or", "if True or", RACE),
+        ("a rival that disagrees runs on", "(seems and rival", "(False and rival", RACE),
+        ("a path that flares runs on", "len(pilot.calm_log_zs) and", "False and", EARNING),
         ("rivals bound a two-sided answer above", "math.inf if forward else", "math.inf if True else", RACE),
         ("a named method has a second opinion", "() if self.race or", "() if True or", PARTICLES),
     ],
@@ -95,6 +106,7 @@ MUTATIONS = {
     ],
     "sampling/starved.py": [
         ("starved values are tried", "if race.is_proved:\n", "if True:\n", EARNING),
+        ("a cold start", "yield from _cold_start(race, states, log_z, work)", "pass", EARNING),
         ("a trial is itself tried", "depth + tried < 2", "False", EARNING),
     ],
     "sampling/contexts.py": [
@@ -104,10 +116,6 @@ MUTATIONS = {
     "paths/add_variables.py": [
         ("sums share their evidence", "None if self.believes or", "None if True or", EARNING),
         ("margins look ahead by entropy", "self.part.convex_beliefs", "self.part.fixed_points.central", EARNING),
-    ],
-    "sampling/strata.py": [
-        ("sums that make phases are cut", "if numbers := sums_to_cut(part)", "if numbers := []", EARNING),
-        ("an `any` is split by its first way", "if len(numbers) == 1", "if False", EARNING),
     ],
     "lookahead/beliefs.py": [("beliefs lift forced tiny weights", "climb * (start is None)", "0", EARNING)],
     "paths/choices.py": [

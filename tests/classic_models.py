@@ -9,7 +9,7 @@ import numpy as np
 
 from tallywalk.contract.extension import Maybe, Unknown
 from tallywalk.model import Compiled, Model, Sum, Tables
-from tallywalk_builtins.connected import connected
+from tallywalk_builtins.connectivity.edges import connected
 
 
 def allowed(mask):

@@ -17,7 +17,8 @@ from pathlib import Path
 
 from benchmarks import report
 from benchmarks.honesty.families import FAMILIES, family_of
-from benchmarks.honesty.trial import EPSILON, Trial, run, weaken_look_ahead
+from benchmarks.honesty.questions import QUESTIONS
+from benchmarks.honesty.trial import EPSILON, MOST_ENTRIES, MOST_FOR_QUESTIONS, Trial, ask, run, weaken_look_ahead
 
 MOST_MISSED, LEAST_ANSWERED = 0.05, 0.9
 
@@ -36,22 +37,27 @@ def main() -> int:
     parser.add_argument("--family", action="append", metavar="PATTERN", help="only these, such as 'hard_*'; may repeat")
     parser.add_argument("--verbose", action="store_true", help="a line for each model, with its error in ln Z")
     parser.add_argument("--save", type=Path, metavar="DIR", help="write a spec for each model that was not right")
+    parser.add_argument("--questions", action="store_true", help="marginals, levels, derived values and probabilities")
     options = parser.parse_args()
-    chosen = [name for name in FAMILIES if any(fnmatch(name, f"*{part}*") for part in options.family or [""])]
+    asks, families = options.questions, QUESTIONS if options.questions else FAMILIES
+    chosen = [name for name in families if any(fnmatch(name, f"*{part}*") for part in options.family or [""])]
     if not chosen:
-        parser.error(f"no family matches; they are {', '.join(FAMILIES)}")
+        parser.error(f"no family matches; they are {', '.join(families)}")
     if options.models < 1:
         parser.error("--models must be at least 1")
     if options.save:
         options.save.mkdir(parents=True, exist_ok=True)
 
-    numbers, trials = islice((k for k in count() if family_of(k) in chosen), options.models), []
-    pool = ProcessPoolExecutor(options.workers, get_context("spawn"), weaken_look_ahead)
+    numbers, trials = islice((k for k in count() if family_of(k, asks) in chosen), options.models), []
+    entries = MOST_FOR_QUESTIONS if asks else MOST_ENTRIES
+    pool = ProcessPoolExecutor(options.workers, get_context("spawn"), weaken_look_ahead, (entries,))
     try:
-        runs = {pool.submit(run, k, options.seed, options.time_limit, options.save): k for k in numbers}
+        runs = {
+            pool.submit(ask if asks else run, k, options.seed, options.time_limit, options.save): k for k in numbers
+        }
         for done in as_completed(runs):
             if error := done.exception():
-                error.add_note(f"in model {runs[done]}, of the family {family_of(runs[done])}")
+                error.add_note(f"in model {runs[done]}, of the family {family_of(runs[done], asks)}")
             trials.append(done.result())
             if options.verbose:
                 print(trials[-1], flush=True)

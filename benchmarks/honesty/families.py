@@ -4,13 +4,16 @@ import numpy as np
 
 from benchmarks.honesty import assignments, graphs, lattices, logic, mean_field, tails
 from benchmarks.honesty.drawing import Case, Draw
+from benchmarks.honesty.questions import QUESTIONS
 
 SUBJECTS = (lattices, graphs, logic, mean_field, tails, assignments)
 FAMILIES = {family.__name__: family for subject in SUBJECTS for family in subject.FAMILIES}
 
 
-def family_of(number: int) -> str:
-    return list(FAMILIES)[number % len(FAMILIES)]
+def family_of(number: int, asks: bool = False) -> str:
+    """One of those that ask other questions, if it `asks`."""
+    names = list(QUESTIONS if asks else FAMILIES)
+    return names[number % len(names)]
 
 
 def model(seed: int, number: int) -> tuple[Case, int]:

@@ -9,7 +9,18 @@ from tallywalk.version import __version__
 if TYPE_CHECKING:
     from tallywalk.api import Problem, load, problem
     from tallywalk.compiler.reading import Reading
-    from tallywalk.contract.extension import UNSET, Engine, Factor, KernelData, Maybe, Move, Reduction, Unknown, uniform
+    from tallywalk.contract.extension import (
+        UNSET,
+        Diagram,
+        Engine,
+        Factor,
+        KernelData,
+        Maybe,
+        Move,
+        Reduction,
+        Unknown,
+        uniform,
+    )
     from tallywalk.contract.hookspecs import hookimpl
     from tallywalk.model import Model, Sum, Tables
     from tallywalk.result import Check, Result
@@ -23,6 +34,7 @@ _HOMES = "contract.hookspecs contract.extension result compiler.reading model so
 __all__ = [
     "UNSET",
     "Check",
+    "Diagram",
     "Engine",
     "Evidence",
     "Factor",

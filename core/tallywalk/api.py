@@ -1,7 +1,7 @@
 """The Python interface: a Problem has a method for each command."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
@@ -12,11 +12,11 @@ from tallywalk import counting
 from tallywalk.analysis.starting import NO_STATE
 from tallywalk.clock import Clock, Progress, Stopped
 from tallywalk.compiler.grounding import Grounded, ground
-from tallywalk.compiler.spec import Spec, builtin_spec, load_spec
+from tallywalk.compiler.spec import Spec, builtin_spec, dict_spec, load_spec
 from tallywalk.compiler.spec.access import Folders
 from tallywalk.errors import Inconclusive
 from tallywalk.model import Model
-from tallywalk.options import TIME_LIMIT, CountOptions
+from tallywalk.options import TIME_LIMIT, Conditions, CountOptions, conditions_of
 from tallywalk.result import Result
 from tallywalk.solver.part import Part
 from tallywalk.solver.query import Query
@@ -28,9 +28,14 @@ if TYPE_CHECKING:
     from tallywalk.analysis.states import Samples
 
 
-def load(path: str | PathLike[str], /, *, allow_files: Folders = (), **params: Any) -> "Problem":
-    """A spec, which may also read files under `allow_files`. Keywords replace its params; a string is an expression."""
-    return Problem(load_spec(Path(path), params, allow_files))
+def load(spec: str | PathLike[str] | Mapping[str, Any], /, *, allow_files: Folders = (), **params: Any) -> "Problem":
+    """A spec's file, or a spec as a dict. It may also read files under `allow_files`.
+
+    Keywords replace its params; a string is an expression.
+    """
+    if isinstance(spec, Mapping):
+        return Problem(dict_spec(spec, params, allow_files))
+    return Problem(load_spec(Path(spec), params, allow_files))
 
 
 def problem(name: str, /, **params: Any) -> "Problem":
@@ -47,6 +52,16 @@ class Problem:
 
     def __repr__(self) -> str:
         return f"<tallywalk.Problem {self.spec.name!r}>"
+
+    def __reduce__(self) -> tuple[type, tuple[Spec]]:
+        """A pickle holds the spec with its data, and is grounded afresh."""
+        return Problem, (self.spec,)
+
+    def given(self, conditions: Conditions) -> "Problem":
+        """The problem with one or several more constraints. Each method's keyword `given` does the same."""
+        if not (listed := conditions_of(conditions)):
+            return self
+        return Problem(replace(self.spec, outline=self.spec.outline.given(listed)))
 
     def ground(self, clock: Clock | None = None) -> Grounded:
         if self._grounded is None:
@@ -68,23 +83,32 @@ class Problem:
         """What the spec compiles to, and how `count` would go about it."""
         from tallywalk.analysis.explain import explain
 
-        with self._opened(progress, **options) as (_, query):
-            return explain(self.spec, self.ground(), query)
+        counting.require_target(self.spec)
+        own = self.given(options.pop("given", ()))
+        with own._opened(progress, **options) as (_, query):
+            return explain(own.spec, own.ground(), query)
 
     def count(self, *, progress: Progress | None = None, watch: counting.Watch | None = None, **options: Any) -> Result:
         """Estimate Z. The options are the fields of `CountOptions`, named as on the command line.
 
         `watch` is called with the Result so far, as that improves.
         """
-        chosen = CountOptions(**options)
-        return counting.count(self.spec, self.ground, chosen, Clock(chosen.time_limit, progress), watch)
+        own = self.given((chosen := CountOptions(**options)).given)
+        return counting.count(own.spec, own.ground, chosen, Clock(chosen.time_limit, progress), watch)
 
     def exact(
-        self, *, time_limit: float = TIME_LIMIT, progress: Progress | None = None, watch: counting.Watch | None = None
+        self,
+        *,
+        marginals: bool = False,
+        by: str | None = None,
+        given: Conditions = (),
+        time_limit: float = TIME_LIMIT,
+        progress: Progress | None = None,
+        watch: counting.Watch | None = None,
     ) -> Result:
         """Z without sampling, or `inconclusive` if that would cost too much."""
-        clock = Clock(CountOptions(time_limit=time_limit).time_limit, progress)
-        return counting.exact(self.spec, self.ground, clock, watch)
+        own, chosen = self.given(given), CountOptions(time_limit=time_limit, marginals=marginals, by=by)
+        return counting.exact(own.spec, own.ground, chosen, Clock(time_limit, progress), watch)
 
     def sample(
         self,
@@ -95,6 +119,7 @@ class Problem:
         tv: float | None = None,
         trajectory: bool = False,
         no_exact: bool = False,
+        given: Conditions = (),
         time_limit: float = TIME_LIMIT,
         jobs: int | None = None,
         progress: Progress | None = None,
@@ -102,7 +127,11 @@ class Problem:
         """`n` states, drawn by weight. Raises `Inconclusive` where there are none, or they could not be trusted."""
         from tallywalk.analysis.sampling import sample
 
-        with self._started(progress, seed=seed, time_limit=time_limit, jobs=jobs, no_exact=no_exact) as start:
+        if not trajectory:
+            counting.require_target(self.spec)
+        with self.given(given)._started(
+            progress, seed=seed, time_limit=time_limit, jobs=jobs, no_exact=no_exact
+        ) as start:
             return sample(*start, n, certify, tv, trajectory)
 
     def optimize(
@@ -111,6 +140,7 @@ class Problem:
         maximize: str | None = None,
         minimize: str | None = None,
         cooling: tuple[float, float, int] | None = None,
+        given: Conditions = (),
         seed: int | None = None,
         time_limit: float = TIME_LIMIT,
         jobs: int | None = None,
@@ -119,7 +149,8 @@ class Problem:
         """The best valid state found, by an observable or else by log weight. `cooling` is (start, end, steps)."""
         from tallywalk.analysis.optimizing import optimize
 
-        with self._started(progress, seed=seed, time_limit=time_limit, jobs=jobs) as start:
+        counting.require_target(self.spec)
+        with self.given(given)._started(progress, seed=seed, time_limit=time_limit, jobs=jobs) as start:
             return optimize(*start, maximize, minimize, cooling)
 
     def diagnose(
@@ -127,6 +158,7 @@ class Problem:
         *,
         start: str | None = None,
         tv: float = 0.25,
+        given: Conditions = (),
         seed: int | None = None,
         time_limit: float = TIME_LIMIT,
         progress: Progress | None = None,
@@ -134,7 +166,7 @@ class Problem:
         """Whether the declared chain mixes, and how fast. `start` is a line of `sample`, or as in `state.initial`."""
         from tallywalk.analysis.diagnosing import diagnose
 
-        with self._started(progress, seed=seed, time_limit=time_limit) as (whole, query):
+        with self.given(given)._started(progress, seed=seed, time_limit=time_limit) as (whole, query):
             return diagnose(whole, query, start, tv)
 
     @contextmanager

@@ -12,7 +12,7 @@ from tallywalk.contract.extension import Engine
 from tallywalk.contract.registry import registry
 from tallywalk.errors import Inconclusive, SpecError
 from tallywalk.exact import counting
-from tallywalk.sampling import curve, naive, particles
+from tallywalk.sampling import curve, levels, naive, particles
 from tallywalk.solver.evidence import Evidence
 from tallywalk.solver.part import Part
 from tallywalk.solver.query import Query
@@ -24,6 +24,7 @@ ENGINES = {
     "beam search": beam.engine,
     "particles": particles.engine,
     "curve": curve.engine,
+    "tilted counts": levels.engine,
     "independent samples": independent.engine,
     "certified independent samples": independent.certified_engine,
     "plain Monte Carlo": naive.engine,
@@ -52,8 +53,9 @@ def _vetted(name: str, engine: Engine, part: Part, query: Query) -> Iterator[Evi
                 raise TypeError(f"it yielded {type(evidence).__name__}, not tallywalk.Evidence")
             if evidence.guarantee not in (None, engine.guarantee, engine.guarantee == "exact" and "certified"):
                 raise ValueError(f"it gave an answer as {evidence.guarantee}, but its guarantee is {engine.guarantee}")
-            needed = ["log_z"] * (not query.samples) + ["states"] * bool(query.samples)
-            needed += ["interval"] * (evidence.guarantee != "exact" and not query.samples)
+            counts = "z" in engine.answers and not query.samples
+            needed = ["log_z"] * counts + ["interval"] * (counts and evidence.guarantee != "exact")
+            needed += ["states"] * bool(query.samples) + sorted(query.questions & {"marginals", "by"})
             if evidence.guarantee and (missing := [field for field in needed if getattr(evidence, field) is None]):
                 raise ValueError(f"its answer has no {missing[0]}")
             yield evidence

@@ -2,6 +2,7 @@
 
 import math
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 
@@ -13,6 +14,7 @@ TIME_LIMIT = 600.0
 CHAINS = ("gibbs", "metropolis")
 ESTIMATORS = ("particles", "independent", "naive")
 DEVICES = ("cpu", "cuda")
+Conditions = str | Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,17 @@ class CountOptions:
     device: str = "cpu"
     curve: str | None = None
     scheduler: str | None = None
+    curve_from: float | None = None
+    marginals: bool = False
+    by: str | None = None
+    given: Conditions = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "given", conditions_of(self.given))
+        if self.curve_from is not None and not (isinstance(self.curve_from, Real) and math.isfinite(self.curve_from)):
+            raise SpecError(f"a curve starts from a finite number, not {self.curve_from!r}")
+        if self.curve_from is not None and self.curve is None:
+            raise SpecError("--curve-from needs --curve, which names the param")
         require_fraction("epsilon", self.epsilon)
         require_fraction("delta", self.delta)
         require_whole("seed", self.seed, 0)
@@ -43,6 +54,13 @@ class CountOptions:
         require_choice("device", self.device, DEVICES)
         if not isinstance(self.time_limit, Real) or math.isnan(self.time_limit) or self.time_limit <= 0:
             raise SpecError(f"the time limit must be a positive number of seconds, not {self.time_limit!r}")
+
+
+def conditions_of(given: Conditions | None) -> tuple[str, ...]:
+    conditions = tuple(given) if isinstance(given, list | tuple) else () if given is None else (given,)
+    if not all(isinstance(condition, str) for condition in conditions):
+        raise SpecError(f"a given condition is an expression in text, not {given!r}")
+    return conditions  # type: ignore[return-value]
 
 
 def require_fraction(name: str, value: object) -> None:

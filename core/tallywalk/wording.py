@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from tallywalk.budget import WORK_PER_SECOND
 from tallywalk.options import DELTA
-from tallywalk.result import Average, CurvePoint, Result, decimal_text
+from tallywalk.result import Average, CurvePoint, Derived, Probability, Result, decimal_text
 
 SHORT_INTEGER = 15  # digits that can be taken in at a glance
 CLAIMS = {
@@ -24,6 +25,10 @@ def describe(result: Result) -> str:
     blocks = [
         _answer(result, level) if result.status == "ok" else _inconclusive(result, level),
         _observables(result.observables, level),
+        _derived(result.derived, level),
+        _probabilities(result.probabilities, level),
+        _levels(result, level),
+        _marginals(result, level),
         _curve(result.curve or (), result.curve_param or "value"),
         _cautions([result.observables, *(point.observables for point in result.curve or ())]),
         [*(f"Note: {note}" for note in result.notes), _what_ran(result)],
@@ -118,9 +123,68 @@ def _method(result: Result) -> list[str]:
     return lines
 
 
+def variable_text(name: str, index: Any) -> str:
+    parts = index if isinstance(index, list | tuple) else [index]
+    return name if index is None else f"{name}[{', '.join(map(value_text, parts))}]"
+
+
+def value_text(value: Any) -> str:
+    return f"({', '.join(map(value_text, value))})" if isinstance(value, list | tuple) else str(value)
+
+
+def _with_interval(value: float, low: float, high: float, guarantee: str | None) -> tuple[str, str]:
+    return (f"{value:.10g}", "exact") if guarantee == "exact" else (f"{value:.6g}", f"{low:.6g} to {high:.6g}")
+
+
+def _log_interval(low: float | None, high: float | None, guarantee: str | None = None) -> str:
+    if low is None or high is None:
+        return "-"
+    return "exact" if guarantee == "exact" else f"{decimal_text(low)} to {decimal_text(high)}"
+
+
+def _derived(derived: dict[str, Derived], level: str) -> list[str]:
+    rows = [(name, *_with_interval(each.value, *each.interval, each.guarantee)) for name, each in derived.items()]
+    return table([("derived", "value", f"{level} interval"), *rows]) if rows else []
+
+
+def _probabilities(chances: dict[str, Probability], level: str) -> list[str]:
+    rows = [
+        (name, one.p or "-", _log_interval(one.log_p_low, one.log_p_high, one.guarantee), one.guarantee or "none")
+        for name, one in chances.items()
+    ]
+    return table([("event", "probability", f"{level} interval", "guarantee"), *rows]) if rows else []
+
+
+def _levels(result: Result, level: str) -> list[str]:
+    levels = result.by or ()
+    if all(each.log_z is not None and each.log_z_low == each.log_z_high for each in levels) and result.is_point:
+        header, cells = ["Z, exact"], [[str(each.z)] for each in levels]
+    else:
+        header = ["Z", f"{level} intervals, all at once"]
+        cells = [[each.z or "not seen", _log_interval(each.log_z_low, each.log_z_high)] for each in levels]
+    rows = [(f"{each.value:.10g}", _shown(each.log_z, "z.4f"), *own) for each, own in zip(levels, cells)]
+    return table([(result.by_observable or "value", "ln Z", *header), *rows]) if rows else []
+
+
+def _marginals(result: Result, level: str) -> list[str]:
+    if result.marginals is None:
+        return []
+    error, form = result.marginal_error, ".4f" if result.marginal_error else ".6g"
+    rows = [
+        (
+            variable_text(name, index),
+            ", ".join(f"{value_text(value)}: {chance:{form}}" for value, chance in law.items()),
+        )
+        for name, laws in result.marginals.items()
+        for index, law in laws.items()
+    ]
+    claim = f"sampled, and all within {error:.2g} with probability {level}" if error else "exact"
+    return [f"The marginals are {claim}:", *table(rows)] if rows else []
+
+
 def _observables(observables: dict[str, Average], level: str) -> list[str]:
     rows = [
-        (name, f"{each.mean:.6g}", f"{each.low:.6g} to {each.high:.6g}", f"{each.variance:.4g}")
+        (name, *_with_interval(each.mean, each.low, each.high, each.guarantee), f"{each.variance:.4g}")
         for name, each in observables.items()
     ]
     return table([("observable", "mean", f"{level} interval", "variance"), *rows]) if rows else []
@@ -128,7 +192,7 @@ def _observables(observables: dict[str, Average], level: str) -> list[str]:
 
 def _cautions(found: Sequence[dict[str, Average]]) -> list[str]:
     unbounded = dict.fromkeys(name for some in found for name, each in some.items() if math.isinf(each.high - each.low))
-    return [SAMPLED] * any(found) + [
+    return [SAMPLED] * any(each.guarantee != "exact" for some in found for each in some.values()) + [
         f"No bound on {name} is known, so rare states could move its mean any distance. "
         "If you know one, write max(LOW, min(HIGH, ...))."
         for name in unbounded
@@ -138,7 +202,8 @@ def _cautions(found: Sequence[dict[str, Average]]) -> list[str]:
 def _curve(curve: Sequence[CurvePoint], param: str) -> list[str]:
     names = list(dict.fromkeys(name for point in curve for name in point.observables))
     header = [param, "ln Z", "low", "high", *(f"{what} {name}" for name in names for what in ("mean", "variance of"))]
-    rows = []
+    derived, rows = list(dict.fromkeys(name for point in curve for name in point.derived)), []
+    header += [cell for name in derived for cell in (name, "low", "high")]
     for point in curve:
         row = [
             _shown(point.value),
@@ -146,6 +211,8 @@ def _curve(curve: Sequence[CurvePoint], param: str) -> list[str]:
         ]
         for average in map(point.observables.get, names):
             row += [_shown(average.mean), _shown(average.variance, ".4g")] if average else ["-", "-"]
+        for own in map(point.derived.get, derived):
+            row += [_shown(each) for each in (own.value, *own.interval)] if own else ["-"] * 3
         rows.append(row)
     return table([header, *rows]) if rows else []
 

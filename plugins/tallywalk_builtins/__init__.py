@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from tallywalk import Engine, Factor, Move, hookimpl
-from tallywalk_builtins import connected, connected_vertices, ganak, swendsen_wang
+from tallywalk_builtins import ganak, swendsen_wang
 from tallywalk_builtins.bif.reader import read_bif
 from tallywalk_builtins.cnf.reader import read_cnf
+from tallywalk_builtins.connectivity.edges import connected
+from tallywalk_builtins.connectivity.vertices import connected_vertices
 from tallywalk_builtins.knapsack.reader import read_knapsack
 from tallywalk_builtins.readers.couplings import read_gset, read_qubo
 from tallywalk_builtins.readers.csv_files import read_csv
@@ -59,7 +61,7 @@ def tallywalk_readers() -> dict[str, Callable[..., Any]]:
 
 @hookimpl
 def tallywalk_factors() -> dict[str, Factor]:
-    return {"connected": connected.connected, "connected_vertices": connected_vertices.connected_vertices}
+    return {"connected": connected, "connected_vertices": connected_vertices}
 
 
 @hookimpl

@@ -1,7 +1,7 @@
 """Imports between the top-level packages of `tallywalk` run one way, late imports included.
 
-Two kinds are exempt: those under TYPE_CHECKING, which never run, and those in a Result's two display methods, which
-Python and notebooks look for on the record itself.
+Two kinds are exempt: those under TYPE_CHECKING, which never run, and those in a Result's display methods, which
+users and notebooks look for on the record itself.
 """
 
 import ast
@@ -14,9 +14,9 @@ LAYERS = [  # each may import only those before it
     *("version", "errors", "limits", "tuning", "clock", "budget", "options", "result", "wording", "jit"),
     *("contract", "model", "presolve", "compiler", "chains", "lookahead", "solver"),
     *("exact", "bounds", "paths", "sampling", "certify", "engines"),
-    *("counting", "analysis", "api", "testing", "batch", "cli", "__main__", "__init__"),
+    *("probabilities", "counting", "analysis", "api", "testing", "batch", "cli", "__main__", "__init__"),
 ]
-DISPLAY_METHODS = {("result", "__str__"), ("result", "_repr_html_")}
+DISPLAY_METHODS = {("result", "__str__"), ("result", "_repr_html_"), ("result", "to_dataframe")}
 
 
 def imported_modules(node, layer):

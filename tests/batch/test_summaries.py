@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 from tallywalk.batch import Row
 from tallywalk.batch.plots import BOTTOM, LEFT, RIGHT, TOP, sweep_plots
 from tallywalk.batch.report import report_pieces
+from tallywalk.batch.rows import Estimate
 from tallywalk.batch.table import as_text
 from tallywalk.cli import app
 
@@ -89,8 +90,8 @@ def test_the_table(folder):
 @pytest.mark.parametrize("values", [["1"], ["0", "1e-300"], ["-5", "1e+200"], ["a", "b", "{'file': 'a/long/name'}"]])
 @pytest.mark.parametrize("log_z", [0.0, -1e6])
 def test_points_stay_inside_the_axes(values, log_z):
-    ends = {"log_z": log_z, "log_z_low": log_z - 0.01, "log_z_high": log_z + 0.01}
-    rows = [Row("s", {"k": str(k), "v": v}, ("v", "k"), 1, "ok", **ends) for v in values for k in ["a", "b"]]
+    ends = {"log_z": Estimate(log_z, log_z - 0.01, log_z + 0.01)}
+    rows = [Row("s", {"k": str(k), "v": v}, ("v", "k"), 1, "ok", quantities=ends) for v in values for k in ["a", "b"]]
     (plot,) = sweep_plots(rows)
     points = [point for series in plot.series for point in series.points]
     assert len(points) == len(rows)

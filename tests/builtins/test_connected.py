@@ -6,8 +6,8 @@ import pytest
 
 from spec_files import grounded, refusal, z_of
 from tallywalk import UNSET, Maybe, SpecError, Unknown
-from tallywalk_builtins.connected import connected
-from tallywalk_builtins.connected_vertices import connected_vertices
+from tallywalk_builtins.connectivity.edges import connected
+from tallywalk_builtins.connectivity.vertices import connected_vertices
 
 
 def violations(graph, items, state):

@@ -117,11 +117,11 @@ def test_nothing_to_sample_is_exact(name, params, digits):
 
 
 @pytest.mark.parametrize("options", [{}, {"reduction": "add_variables"}])
-def test_observables_come_from_the_true_samples(options):
+def test_observables_are_not_certified(options):
     result, ways = certify(Problem(load(BIASED_BITS)), **options), [math.comb(40, size) for size in range(11)]
     size = result.observables["size"]
     assert abs(size.mean - np.average(range(11), weights=ways)) < size.high - size.low < 2
-    assert "not certified" in result.notes[0]
+    assert (result.guarantee, size.guarantee) == ("certified", "empirical")
 
 
 @pytest.mark.parametrize("make", [lambda: Problem(load(SPINS)), lambda: Problem(load(BIASED_BITS))])

@@ -126,3 +126,16 @@ def test_a_bug_is_not_passed_off_as_an_answer(run, ring, monkeypatch):
     monkeypatch.setattr(api, "ground", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         run("count", ring())
+
+
+@pytest.mark.parametrize("command", [["exact"], ["count", "--no-exact", "--seed", 1]], ids=lambda words: words[0])
+def test_questions_in_words_and_pictures(run, ring, command):
+    spec = ring("observables: {size: sum(x)}\nderived: {spread: variance(size)}\nprobabilities: {full: sum(x) == 5}")
+    done = run(*command, spec, "--by", "size", "--marginals", "--given", "x[0]", "--plot", "levels.svg")
+    assert done.exit_code == 0 and "ln Z at each value" in spec.with_name("levels.svg").read_text()
+    assert all(words in done.output for words in ("spread ", "full ", "The marginals are", "x[9]  0: 1"))
+
+
+def test_marginals_for_the_competition(run, write):
+    model = write("MARKOV 2 2 3 1 2 0 1 6 1 1 1 2 2 3", "m.uai")
+    assert run("exact", model, "--marginals", "--format", "competition").stdout == "MAR\n2 2 0.3 0.7 3 0.3 0.3 0.4\n"

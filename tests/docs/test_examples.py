@@ -15,7 +15,7 @@ import tallywalk
 from sandbox import ROOT, run_in_sandbox
 from tallywalk.cli import app
 
-TUTORIALS = [ROOT / "docs/tutorial.md", ROOT / "docs/plugins.md"]
+TUTORIALS = [ROOT / "docs/tutorial.md", ROOT / "docs/plugins.md", ROOT / "docs/studies.md"]
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if page not in TUTORIALS]
 FENCE = re.compile(r"^(?:<!-- (.*) -->\n+)?```(\w*)\n((?:.*\n)*?)```$", re.MULTILINE)
 DECIMAL = re.compile(r"(\d+\.\d+(?:e[+-]\d+)?)")
@@ -123,6 +123,12 @@ def run_here(command):
 def test_the_tutorial_works_to_the_letter():
     follow(TUTORIALS[0], run_here)
     assert Path("results/report.html").is_file()
+
+
+def test_the_studies_work_to_the_letter():
+    follow(TUTORIALS[2], run_here)
+    pictures = re.findall(r"\]\((\w+\.png)\)", TUTORIALS[2].read_text(encoding="utf-8"))
+    assert sorted(pictures) == sorted(path.name for path in Path().glob("*.png"))
 
 
 def test_the_plugin_tutorial_works_to_the_letter(tmp_path):

@@ -17,7 +17,9 @@ def load(name, **params):
 def test_every_spec_meets_its_expect(tmp_path):
     batch = run_batch(GALLERY, tmp_path, seed=1)
     assert [(row.spec, row.reason) for row in batch.failures] == []
-    assert {row.spec for row in batch.rows if row.verdict} == {spec.name for spec in SPECS}
+    assert {row.spec for row in batch.rows if row.verdict} == {
+        spec.name for spec in SPECS if "chain: plain" not in spec.read_text()
+    }
     rows = {row.spec: row for row in batch.rows}
     assert rows["colorings.yaml"].guarantee == "empirical"
     assert rows["rare_by_guessing.yaml"].z is None

@@ -18,8 +18,10 @@ from tallywalk.paths.add_variables import AddVariables
 from tallywalk.sampling import contexts
 from tallywalk.sampling.contexts import starved_contexts
 from tallywalk.sampling.pilot import Pilot
+from tallywalk.sampling.rivals import Rivals
 from tallywalk.sampling.starved import lost_context
 from tallywalk.sampling.witnesses import WitnessedRace
+from tallywalk.solver.evidence import Evidence
 from tallywalk.solver.part import Split
 
 FAR = 0.15  # three times epsilon: over six standard errors
@@ -195,6 +197,29 @@ def one_total_that_meets_several_constraints():
 def test_it_is_right_or_inconclusive(kind):
     result = kind().count(seed=1, no_exact=True, time_limit=1)
     assert result.status == "inconclusive" or abs(result.log_z - kind().exact().log_z) < FAR
+
+
+def test_a_cold_start_finds_order_that_no_value_shows():
+    """The differences are a Potts model on a complete graph, at its transition. Two fifths of Z are ordered."""
+    problem = problem_of("""
+        state: {variables: "x[r, j] in range(14) for r in range(2) for j in range(32)"}
+        weight: exp(0.1734 * ((x[0, i] - x[1, i] + x[1, j] - x[0, j]) % 14 == 0)) for i, j in combinations(range(32), 2)
+    """)
+    race = WitnessedRace(part_of(problem.model), query_of())
+    race.advance(pilot := race.pilots[0])
+    assert pilot.settled
+    with pytest.raises(tallywalk.Inconclusive, match="cold start"):
+        list(lost_context(pilot.candidate.part, race, pilot))
+
+
+def test_a_path_that_flares_runs_on_until_it_falls_back():
+    part, query = part_of(tallywalk.problem("colorings", graph="petersen_graph()", q=4).model), query_of()
+    race = WitnessedRace(part, query)
+    race.advance(pilot := race.pilots[0])
+    log_z = pilot.latest.log_mean
+    pilot.calm_log_zs = np.append(pilot.calm_log_zs, log_z + math.log(30))
+    list(Rivals(part, query, race).challenge(Evidence(log_z=log_z, interval=(log_z - 0.05, log_z + 0.05)), True))
+    assert 256 <= len(pilot.calm_log_zs) < 1000
 
 
 def test_samples_reach_every_stratum():

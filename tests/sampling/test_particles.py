@@ -160,6 +160,6 @@ def test_observables_match_enumeration(reduction):
     states = all_states(problem.model)
     law, sizes = np.exp(problem.model.log_weights(states)), states.sum(axis=1)
     mean = np.average(sizes, weights=law)
-    size = problem.count(seed=1, reduction=reduction, delta=FALSE_ALARM).observables["size"]
+    size = problem.count(seed=1, reduction=reduction, delta=FALSE_ALARM, no_exact=True).observables["size"]
     assert size.low <= mean <= size.high < size.low + 0.3
     assert size.variance == pytest.approx(np.average((sizes - mean) ** 2, weights=law), rel=FAR)

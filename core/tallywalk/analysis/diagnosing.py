@@ -21,7 +21,7 @@ def diagnose(whole: Part, query: Query, start: str | None, tv: float) -> Diagnos
         raise SpecError("the start is text", hint="Give a line of `sample`, or an expression as in `state.initial`.")
     require_no_hidden(whole.model)
     assert query.spec
-    given = None if start is None else parse_state(query.spec, start)
+    given = query.initial if start is None else parse_state(query.spec, start)
     chain = Chain(whole.target, declared(whole.model, query.proposal))
     whole.clock.report("listing the states")
     states, why = list_states(whole.model, whole.clock), "its states are too many, or too hard to find, to list"

@@ -12,7 +12,7 @@ TABLE_STYLE = "margin:0.2em 0;padding:0;background:none;white-space:pre;overflow
 
 
 def result_html(result: Result) -> str:
-    return answer_html(describe(result), result if result.curve or len(result.stages) > 1 else None)
+    return answer_html(describe(result), result if result.curve or result.by or len(result.stages) > 1 else None)
 
 
 def answer_html(text: str, drawn: object = None) -> str:

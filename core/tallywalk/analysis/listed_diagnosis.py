@@ -9,6 +9,7 @@ import numpy as np
 from tallywalk.analysis import mixing
 from tallywalk.analysis.diagnosis import Diagnosis, chain_text
 from tallywalk.analysis.states import StateJson, json_states, state_text
+from tallywalk.analysis.stationary import long_run_law
 from tallywalk.analysis.transitions import transition_matrix
 from tallywalk.clock import Clock
 from tallywalk.model import Model, Proposal
@@ -28,10 +29,12 @@ class ListedDiagnosis(Diagnosis):
 
     states: list[StateJson]
     transition_matrix: Array
-    stationary: Array  # the target law
+    stationary: Array  # the target law; or, if the chain is `plain`, its long-run law from the start or from all states
     irreducible: bool
     classes: Array  # each state's communicating class
     unreachable: tuple[StateJson, StateJson] | None  # two states that cannot reach each other
+    transient: int  # how many states the chain leaves for good
+    plain: bool
     period: int  # the least common multiple, if there are several classes
     reversible: bool
     spectral_gap: float
@@ -49,8 +52,10 @@ class ListedDiagnosis(Diagnosis):
 
     @property
     def verdict(self) -> str:
-        within = f"within {self.tv:g} of the target"
-        if not self.irreducible:
+        within = f"within {self.tv:g} of {'its stationary law' if self.plain else 'the target'}"
+        if self.unreachable and self.plain:
+            return "The chain has several closed classes, so its long-run law depends on where it starts."
+        if self.unreachable:
             return (
                 f"The chain is not irreducible: its states fall into {self.classes.max() + 1:,} classes with no way "
                 "between them, so it never reaches the target. Add a move that joins them."
@@ -70,6 +75,7 @@ class ListedDiagnosis(Diagnosis):
         time = never if self.mixing_time is None else counted(self.mixing_time, "step")
         facts = [
             ("irreducible", "yes" if self.irreducible else "no"),
+            *[("transient states", f"{self.transient:,}")] * bool(self.transient),
             ("period", str(self.period)),
             ("reversible", "yes" if self.reversible else "no"),
             ("spectral gap", f"{self.spectral_gap:.6g}"),
@@ -84,12 +90,24 @@ class ListedDiagnosis(Diagnosis):
 
     def _matrix_lines(self) -> list[str]:
         if len(self.states) > MOST_SHOWN:
-            return []
+            likeliest = np.argsort(-self.stationary, kind="stable")[: MOST_SHOWN * self.plain]
+            listed = [(state_text(self.states[k], 8), f"{self.stationary[k]:.4g}") for k in likeliest]
+            return table([("the likeliest states", "stationary"), *listed]) if listed else []
         rows = [
             (str(number), state_text(state, 8), f"{chance:.4g}", *(f"{entry:.3g}" for entry in row))
             for number, (state, chance, row) in enumerate(zip(self.states, self.stationary, self.transition_matrix))
         ]
-        return table([("", "state", "target", *(f"to {number}" for number in range(len(rows)))), *rows])
+        return table(
+            [
+                (
+                    "",
+                    "state",
+                    "stationary" if self.plain else "target",
+                    *(f"to {number}" for number in range(len(rows))),
+                ),
+                *rows,
+            ]
+        )
 
     def _law_lines(self) -> list[str]:
         if self.laws is None or self.start_tv_curve is None:
@@ -97,7 +115,7 @@ class ListedDiagnosis(Diagnosis):
         shown = range(len(self.states) if len(self.states) <= MOST_SHOWN else 0)
         times = [t for t in range(len(self.laws)) if t <= 8 or t.bit_count() == 1 or t == len(self.laws) - 1]
         rows = [(str(t), f"{self.start_tv_curve[t]:.4g}", *(f"{self.laws[t, s]:.4g}" for s in shown)) for t in times]
-        return ["From the given start:", *table([("step", "distance", *(f"at {s}" for s in shown)), *rows])]
+        return ["From the start:", *table([("step", "distance", *(f"at {s}" for s in shown)), *rows])]
 
 
 def _bound_facts(label: str, bounds: Bounds) -> list[tuple[str, str]]:
@@ -111,13 +129,20 @@ def diagnose_listed(
     clock.report("building the transition matrix")
     log_weights = model.log_weights(states)
     matrix = transition_matrix(model, proposal, states, log_weights, clock)
-    log_law = log_weights - np.logaddexp.reduce(log_weights)
-    law, classes, reversible = np.exp(log_law), mixing.classes_of(matrix), mixing.is_reversible(matrix, log_law)
+    classes, log_law = mixing.classes_of(matrix), log_weights - np.logaddexp.reduce(log_weights)
+    law, first = np.exp(log_law), None if start is None else (states == start).all(axis=1)
+    if proposal.chain == "plain":
+        law = long_run_law(matrix, classes, law if first is None else first, clock)
+        log_law = np.log(np.maximum(law, np.finfo(float).tiny))
+    lasts, periods = classes.is_closed[classes.labels], classes.periods[classes.is_closed]
     irreducible, limit = len(classes.periods) == 1, max(0.0, classes.limit(law))
 
     clock.report("finding the spectrum")
-    gap, absolute_gap, order = mixing.spectrum_of(matrix, log_law, reversible)
-    gap, absolute_gap = gap * irreducible, absolute_gap * (irreducible and classes.periods[0] == 1)
+    recurrent = matrix[np.ix_(lasts, lasts)]
+    reversible = mixing.is_reversible(recurrent, log_law[lasts])
+    gap, absolute_gap, order = mixing.spectrum_of(recurrent, log_law[lasts], reversible)
+    escape = 1 - float(abs(np.linalg.eigvals(matrix[np.ix_(~lasts, ~lasts)])).max(initial=-1.0))
+    gap, absolute_gap = min(gap, escape) * (len(periods) == 1), min(absolute_gap, escape) * (periods.tolist() == [1])
     conductance = mixing.conductance(matrix, log_law, order) if irreducible else 0.0
     exact = len(law) <= mixing.MOST_EXACT or not irreducible
 
@@ -127,7 +152,8 @@ def diagnose_listed(
     if time is None and limit < tv:
         time, later = mixing.search_mixing_time(matrix, law, tv, clock)
     least_log_chance, lazy = float(log_law.min()), matrix.diagonal().min() >= 0.5 - mixing.TIE
-    laws = None if start is None else _laws(matrix, (states == start).all(axis=1), len(curve))
+    laws = None if first is None else _laws(matrix, first, len(curve))
+    roots = np.sort(np.unique(classes.labels, return_index=True)[1][classes.is_closed])
     shown = list(json_states(model, states))
     return ListedDiagnosis(
         chain=chain_text(proposal),
@@ -137,8 +163,10 @@ def diagnose_listed(
         stationary=law,
         irreducible=irreducible,
         classes=classes.labels,
-        unreachable=None if irreducible else (shown[0], shown[int((classes.labels != classes.labels[0]).argmax())]),
-        period=math.lcm(*classes.periods.tolist()),
+        unreachable=(shown[roots[0]], shown[roots[1]]) if len(roots) > 1 else None,
+        transient=int((~lasts).sum()),
+        plain=proposal.chain == "plain",
+        period=math.lcm(*periods.tolist()),
         reversible=reversible,
         spectral_gap=float(gap),
         absolute_gap=float(absolute_gap),
@@ -149,7 +177,7 @@ def diagnose_listed(
         tv_limit=limit,
         mixing_time=time,
         spectral_bounds=mixing.spectral_bounds(absolute_gap, least_log_chance, tv)
-        if reversible and absolute_gap > LEAST_GAP
+        if reversible and irreducible and absolute_gap > LEAST_GAP
         else (None, None),
         cheeger_bounds=mixing.cheeger_bounds(conductance, least_log_chance, tv, exact and reversible and lazy)
         if conductance > LEAST_GAP and len(law) > 1

@@ -26,14 +26,15 @@ LEAST_LOG_CHANCE = -300.0  # keeps flows from underflow
 
 
 class Classes(NamedTuple):
-    """The communicating classes. Each is closed, as the chain preserves a law that is positive everywhere."""
+    """The communicating classes. All are closed if the chain preserves a law that is positive everywhere."""
 
     labels: Array  # of each state
     periods: Array  # of each class
+    is_closed: Array  # of each class
 
     def limit(self, law: Array) -> float:
         """The worst-start distance in the long run, when a start has spread over one cyclic part of its class."""
-        return float(1 - (np.bincount(self.labels, law) / self.periods).min())
+        return float(1 - (np.bincount(self.labels, law)[self.is_closed] / self.periods[self.is_closed]).min())
 
 
 def classes_of(matrix: Array) -> Classes:
@@ -41,11 +42,14 @@ def classes_of(matrix: Array) -> Classes:
     graph = sparse.csr_array(matrix > 0)
     count, labels = csgraph.connected_components(graph, connection="strong")
     roots = np.unique(labels, return_index=True)[1]
+    is_within = labels[:, None] == labels
+    is_closed = np.bincount(labels, ((matrix > 0) & ~is_within).any(axis=1), count) == 0
+    graph = sparse.csr_array((matrix > 0) & is_within)
     depths = csgraph.dijkstra(graph, indices=roots, unweighted=True, min_only=True).astype(np.int64)
     sources, destinations = graph.nonzero()
     periods = np.zeros(count, np.int64)
     np.gcd.at(periods, labels[sources], depths[sources] + 1 - depths[destinations])
-    return Classes(labels, periods)
+    return Classes(labels, periods, is_closed)
 
 
 def is_reversible(matrix: Array, log_law: Array) -> bool:

@@ -18,9 +18,10 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from tallywalk.analysis.listed_diagnosis import ListedDiagnosis
 from tallywalk.analysis.sampled_diagnosis import SampledDiagnosis
-from tallywalk.analysis.states import StateJson, value_text
+from tallywalk.analysis.states import StateJson
 from tallywalk.errors import SpecError
-from tallywalk.result import CurvePoint, Result
+from tallywalk.result import CurvePoint, Level, Result
+from tallywalk.wording import value_text
 
 FORMATS = ("png", "svg")
 BLUE, RED, GREY = "#0072b2", "#d55e00", "#777777"
@@ -71,12 +72,16 @@ def picture(answer: object, form: str) -> bytes:
             _draw_listed(figure, answer)
         elif isinstance(answer, SampledDiagnosis):
             _draw_sampled(figure, answer)
+        elif isinstance(answer, Result) and answer.by:
+            _draw_levels(figure, answer, answer.by)
         elif isinstance(answer, Result) and answer.curve:
             _draw_curve(figure, answer, answer.curve)
         elif isinstance(answer, Result) and answer.stages:
             _draw_stages(figure, answer)
         else:
-            raise SpecError("there is nothing to draw: only a diagnosis, or a count with stages or a curve, has a plot")
+            raise SpecError(
+                "there is nothing to draw: only a diagnosis, or a count with stages, a curve or levels, has a plot"
+            )
         figure.savefig(output, format=form, dpi=130)
     return output.getvalue()
 
@@ -121,10 +126,24 @@ def _draw_stages(figure: Figure, result: Result) -> None:
     _title(figure, _headline(result))
 
 
+def _draw_levels(figure: Figure, result: Result, levels: Sequence[Level]) -> None:
+    values = [level.value for level in levels if level.log_z is not None]
+    rows = np.array([(one.log_z, one.log_z_low, one.log_z_high) for one in levels if one.log_z is not None], float)
+    left, right = figure.subplots(1, 2)
+    rows = rows.reshape(-1, 3).T
+    _band(left, values, rows, "ln Z at each value")
+    _band(right, values, np.exp(rows - np.logaddexp.reduce(rows[0])), "The chance of each value")
+    for axes in (left, right):
+        axes.set_xlabel(_short(result.by_observable or "value"))
+    _title(figure, _headline(result))
+
+
 def _draw_curve(figure: Figure, result: Result, curve: Sequence[CurvePoint]) -> None:
     names = list(dict.fromkeys(name for point in curve for name in point.observables))[:MOST_OBSERVABLES]
-    figure.set_size_inches(9, 3.4 + 2.4 * len(names))
-    grid, numeric = figure.add_gridspec(1 + len(names), 2), all(isinstance(point.value, Real) for point in curve)
+    derived = list(dict.fromkeys(name for point in curve for name in point.derived))[:MOST_OBSERVABLES]
+    rows = 1 + len(names) + (len(derived) + 1) // 2
+    figure.set_size_inches(9, 1 + 2.4 * rows)
+    grid, numeric = figure.add_gridspec(rows, 2), all(isinstance(point.value, Real) for point in curve)
     values = [point.value if numeric else stage for stage, point in enumerate(curve)]
     level = f"{100 * (1 - (result.delta or 0)):.10g}%"
     log_zs = np.array([(point.log_z, point.log_z_low, point.log_z_high) for point in curve], float).T
@@ -136,6 +155,10 @@ def _draw_curve(figure: Figure, result: Result, curve: Sequence[CurvePoint]) -> 
         columns = np.array([(a.mean, a.low, a.high, a.variance) if a else [np.nan] * 4 for a in averages], float).T
         _band(figure.add_subplot(grid[row, 0]), values, columns[:3], f"Sampled mean of {_short(name)}")
         _band(figure.add_subplot(grid[row, 1]), values, columns[[3, 3, 3]], f"Sampled variance of {_short(name)}")
+    for place, name in enumerate(derived, 2 + 2 * len(names)):
+        found = (point.derived.get(name) for point in curve)
+        columns = np.array([(own.value, *own.interval) if own else [np.nan] * 3 for own in found], float).T
+        _band(figure.add_subplot(grid[divmod(place, 2)]), values, columns, _short(name))
     for axes in figure.axes[-2:]:
         axes.set_xlabel(_short(result.curve_param or "value") if numeric else "stage")
     _title(figure, _headline(result))
@@ -158,7 +181,7 @@ def _draw_listed(figure: Figure, diagnosis: ListedDiagnosis) -> None:
     times, distances = np.array([*enumerate(diagnosis.tv_curve), *diagnosis.tv_doublings]).T
     axes.plot(times, distances, color=BLUE, marker="o" if len(times) <= 60 else "", markersize=3, label="worst start")
     if diagnosis.start_tv_curve:
-        axes.plot(diagnosis.start_tv_curve, color=RED, label="given start")
+        axes.plot(diagnosis.start_tv_curve, color=RED, label="the start")
     axes.axhline(diagnosis.tv, color=GREY, linestyle=":", label=f"distance {diagnosis.tv:g}")
     if diagnosis.mixing_time is not None:
         axes.axvline(diagnosis.mixing_time, color=GREY, linestyle="--", label=f"mixing time {diagnosis.mixing_time:,}")
@@ -167,7 +190,9 @@ def _draw_listed(figure: Figure, diagnosis: ListedDiagnosis) -> None:
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     else:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set(xlabel="steps", ylabel="total variation distance", ylim=(0, 1.02), title="Distance from the target")
+    axes.set(
+        xlabel="steps", ylabel="total variation distance", ylim=(0, 1.02), title="Distance from the stationary law"
+    )
     axes.set_xlim(left=0)
     axes.legend()
     if tiny:
@@ -196,7 +221,7 @@ def _draw_states(axes: Axes, diagnosis: ListedDiagnosis) -> None:
         axes.text(
             xs[state], ys[state], label, ha="center", va="center", fontsize=8 if count <= 16 else 6.5, path_effects=halo
         )
-    axes.set_title("States (area: target chance; colour: class) and steps")
+    axes.set_title("States (area: stationary chance; colour: class) and steps")
     axes.margins(0.12)
     axes.set_axis_off()
 

@@ -15,7 +15,6 @@ from tallywalk.analysis.diagnosis import Diagnosis, chain_text
 from tallywalk.analysis.discrepancy import discrepancy
 from tallywalk.analysis.series import Convergence, convergence
 from tallywalk.analysis.starting import dispersed_states, first_lanes, moves_in_step, typical_states
-from tallywalk.analysis.states import variable_text
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.chains.population import Population, Shape, population_at
@@ -24,7 +23,7 @@ from tallywalk.model.factors import Array
 from tallywalk.model.proposal import PluginMove
 from tallywalk.solver.part import Part
 from tallywalk.solver.query import Query
-from tallywalk.wording import counted, table
+from tallywalk.wording import counted, table, variable_text
 
 CHAINS = 16  # the square root of LANES, so that one tile couples every pair of starts
 WATCHED = 8  # single variables
@@ -140,7 +139,7 @@ def diagnose_sampled(whole: Part, query: Query, chain: Chain, first: Array, tv: 
     if CHAINS * Shape.of(whole.model).tile_bytes > MOST_BYTES:
         raise Inconclusive(f"{CHAINS} runs on a model this large would pass the limit on memory")
     whole.clock.report("finding starts far apart")
-    samples = typical_states(whole, query)
+    samples = np.zeros((0, len(first)), np.int64) if chain.name == "plain" else typical_states(whole, query)
     starts = dispersed_states(whole, first, samples, CHAINS)
     rng = whole.generator("diagnose")
     quantities = _quantities(whole, query, starts, rng)

@@ -51,7 +51,7 @@ def other_states(whole: Part, count: int, work: float) -> list[Array]:
 
 def draw(model: Model, query: Query, n: int) -> tuple[Array, str]:
     """`states[n, variable]` from the solver, and in words what they are."""
-    solver = Solver(model, replace(query, samples=n, observables={})).solve()
+    solver = Solver(model, replace(query.narrowed(()), samples=n)).solve()
     if any(task.is_empty for task in solver.tasks):
         raise Inconclusive(NO_STATE)
     if any(task.open_questions for task in solver.tasks):

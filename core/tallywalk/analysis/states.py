@@ -1,6 +1,6 @@
 """States in the user's own names and values."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from tallywalk.model import Family, Model
 from tallywalk.model.factors import Array
-from tallywalk.wording import counted
+from tallywalk.result import plain_json
+from tallywalk.wording import counted, value_text, variable_text
 
 StateJson = dict[str, list[list[Any]]]  # for each family, its [index, value] pairs
 
@@ -31,6 +32,18 @@ class Samples(Mapping[str, Array]):
     def rows(self) -> Iterator[StateJson]:
         """Each sample as a JSON object."""
         return json_states(self._model, self._states)
+
+    def to_dataframe(self) -> Any:
+        """A pandas DataFrame, with a row for each sample and a column for each variable."""
+        from tallywalk.analysis.frames import samples_frame
+
+        return samples_frame(self, self.indices)
+
+    def to_arviz(self) -> Any:
+        """For ArviZ: one chain, in the group `posterior`."""
+        from tallywalk.analysis.frames import samples_for_arviz
+
+        return samples_for_arviz(self, self.indices)
 
     def __getitem__(self, name: str) -> Array:
         return self._arrays[name]
@@ -59,9 +72,9 @@ def _values(family: Family, states: Array) -> Array:
 
 def json_states(model: Model, states: Array) -> Iterator[StateJson]:
     """`Model.describe` of each state, with only the types that JSON has."""
-    indices = [_plain(family.indices) for family in model.families]
+    indices = [plain_json(family.indices) for family in model.families]
     domains = {id(domain): domain for family in model.families for domain in family.domains}
-    plain = {key: _plain(domain) for key, domain in domains.items()}
+    plain = {key: plain_json(domain) for key, domain in domains.items()}
     values = [[plain[id(domain)] for domain in family.domains] for family in model.families]
     for state in states:
         yield {
@@ -70,28 +83,9 @@ def json_states(model: Model, states: Array) -> Iterator[StateJson]:
         }
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is None or isinstance(value, int | str) or (isinstance(value, float) and np.isfinite(value)):
-        return value
-    if isinstance(value, frozenset):
-        value = sorted(value, key=repr)
-    return [_plain(item) for item in value] if isinstance(value, Sequence) else str(value)
-
-
 def state_text(state: StateJson, most: int = 60) -> str:
     """As `x[0] = 1, x[1] = 0`, cut short after `most` variables."""
     parts = [
         f"{variable_text(name, index)} = {value_text(value)}" for name, pairs in state.items() for index, value in pairs
     ]
     return ", ".join(parts[:most]) + (f", and {len(parts) - most:,} more" if len(parts) > most else "")
-
-
-def variable_text(name: str, index: Any) -> str:
-    parts = index if isinstance(index, list | tuple) else [index]
-    return name if index is None else f"{name}[{', '.join(map(value_text, parts))}]"
-
-
-def value_text(value: Any) -> str:
-    return f"({', '.join(map(value_text, value))})" if isinstance(value, list | tuple) else str(value)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tallywalk.batch.rows import Batch, Row
-from tallywalk.batch.store import REPORT, TABLE
+from tallywalk.batch.store import AVERAGES, REPORT, TABLE
 
 MOST_ROWS = 50
 MOST_REASONS = 10
@@ -21,7 +21,7 @@ def closing_text(batch: Batch) -> str:
     lines += ["", f"Runs: {len(rows):,} ({statuses}). Done now: {batch.ran:,}. Failures: {len(failures):,}."]
     if not batch.complete:
         lines.append("Interrupted. The same command does the rest.")
-    paths = (_printable(str(batch.out / name)) for name in (TABLE, REPORT))
+    paths = (_printable(str(batch.out / name)) for name in (TABLE, *[AVERAGES] * bool(batch.average), REPORT))
     return "\n".join([*lines, f"Seed {batch.seed}. See {' and '.join(paths)}."])
 
 

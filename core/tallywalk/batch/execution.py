@@ -41,10 +41,10 @@ def execute(run: Run, threads: int) -> Outcome:
 
 def _count(run: Run, threads: int) -> Outcome:
     planned = [file.path for file in run.data]  # the planner has checked that the spec may read these
-    problem = Problem(load_spec(run.spec.path, run.params, planned))
+    problem = Problem(load_spec(run.spec.path, run.params, planned)).given(run.options.get("given", ()))
     expect = _expectation(problem.spec)
     try:
-        result = problem.count(jobs=threads, time_limit=run.time_limit, **run.options)
+        result = problem.count(jobs=threads, time_limit=run.time_limit, **{**run.options, "given": ()})
     except Inconclusive as doubt:
         result = Result("inconclusive", reason=str(doubt))
     if "interrupted" in (result.reason or ""):

@@ -23,6 +23,7 @@ from tallywalk.options import CountOptions
 
 YAML = ("yaml", "yml")
 PLACEMENT = ("jobs", "scheduler", "time_limit")  # an answer is as good whatever these were
+OPTIONAL = ("no_exact", "curve_from", "marginals", "by", "given")  # a stored result lacks them unless they were set
 
 
 def find_specs(folder: Path) -> dict[str, Path]:
@@ -55,7 +56,9 @@ class Planner:
     def __init__(self, settings: Mapping[str, Any], options: CountOptions, allowed: Folders) -> None:
         self.allowed = allowed
         self.settings = {name: _plain_setting(name, value) for name, value in settings.items()}
-        self.options = {name: value for name, value in asdict(options).items() if name not in PLACEMENT}
+        left_out = {*PLACEMENT, *(name for name in OPTIONAL if getattr(options, name) == getattr(CountOptions(), name))}
+        listed = asdict(options) | {"given": list(options.given)}
+        self.options = {name: value for name, value in listed.items() if name not in left_out}
         self.time_limit, self.versions = float(options.time_limit), installed_versions()
         self.file_digest = cache(file_digest)
 
@@ -65,6 +68,8 @@ class Planner:
             runs += self._runs_of(File(path, name, None))
             if len(runs) > limits.BATCH_RUNS:
                 raise SpecError(f"this batch passes the limit of {limits.BATCH_RUNS:,} runs", hint="Split the folder.")
+        if not runs:
+            raise SpecError("there is nothing to count: a plain chain declares no target")
         return runs
 
     def _runs_of(self, spec: File) -> list[Run]:
@@ -73,6 +78,8 @@ class Planner:
             check_path(spec.path, self.allowed)  # it may be a link
             spec = replace(spec, sha256=self.file_digest(spec.path))
             text, outline = (read_text(spec.path), read_outline(spec.path)) if is_yaml else (None, Outline())
+            if outline.is_plain:  # it has no Z
+                return []
             sweep = read_sweep(spec.path, self.settings, self.allowed)
             if (count := math.prod(map(len, sweep.values()))) > limits.SWEEP_RUNS:
                 cause = f"this sweep has {count:,} combinations, and the limit is {limits.SWEEP_RUNS:,}"

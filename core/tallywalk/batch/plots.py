@@ -1,18 +1,17 @@
-"""The plots of a sweep, laid out for the report's template to draw: ln Z, and each observable, with intervals."""
+"""The plots of a sweep, laid out for the report's template to draw: each quantity, with intervals."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from tallywalk.batch.rows import Row
+from tallywalk.batch.rows import Estimate, Row, quantity_text
 from tallywalk.batch.table import NUMBER
 
 LEFT, RIGHT, TOP, BOTTOM = 62, 424, 12, 206  # of the axes, in the units of the picture
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#777777")
 MOST_LABELS = 6
 
-Estimate = tuple[float | None, float | None, float | None]  # a value and the ends of its interval
 Tick = tuple[float, str]
 
 
@@ -51,7 +50,7 @@ class Plot:
     @property
     def bars(self) -> str:
         if math.isinf(self.widest):
-            return "Bars are intervals; one that reaches the edge has no end, as no bound on the observable is known."
+            return "Bars are intervals; one that reaches the edge has no end."
         return f"Bars are intervals; the widest is ± {self.widest:.2g}." if self.widest else "Every value is exact."
 
     @property
@@ -64,21 +63,15 @@ class Plot:
 def sweep_plots(rows: Sequence[Row]) -> Iterator[Plot]:
     for _, group in groupby((row for row in rows if row.swept), lambda row: row.spec):
         sweep = list(group)
-        curves: list[tuple[str, list[Estimate]]] = [("ln Z", [(r.log_z, r.log_z_low, r.log_z_high) for r in sweep])]
-        for name in dict.fromkeys(name for row in sweep for name in row.observables):
-            averages = [row.observables.get(name) for row in sweep]
-            curves.append((name, [_estimate(a.mean, a.low, a.high) if a else (None, None, None) for a in averages]))
-        yield from filter(None, (_plot(sweep, label, estimates) for label, estimates in curves))
-
-
-def _estimate(mean: float | None, low: float | None, high: float | None) -> Estimate:
-    """JSON has null for an infinite end."""
-    return mean, -math.inf if low is None else low, math.inf if high is None else high
+        for name in dict.fromkeys(name for row in sweep for name in row.quantities):
+            estimates = [row.quantities.get(name, Estimate(None, None, None)) for row in sweep]
+            if plot := _plot(sweep, quantity_text(name), estimates):
+                yield plot
 
 
 def _plot(rows: list[Row], y_label: str, estimates: list[Estimate]) -> Plot | None:
     shown = [
-        (row, value, value if low is None else low, value if high is None else high)
+        (row, value, -math.inf if low is None else low, math.inf if high is None else high)
         for row, (value, low, high) in zip(rows, estimates)
         if value is not None
     ]

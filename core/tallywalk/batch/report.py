@@ -6,18 +6,21 @@ import json
 import shlex
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from tallywalk.batch import plots
-from tallywalk.batch.rows import Batch, Row
+from tallywalk.batch.rows import ANSWER, Batch, Row, quantity_text
 from tallywalk.batch.store import CURRENT, Record, UnreadableError, read_result
 from tallywalk.options import CountOptions
 from tallywalk.version import __version__
+from tallywalk.wording import value_text, variable_text
 
 PAGE = Path(__file__).with_name("page")
+MOST_LISTED = 300  # values, or variables, of one run
 
 
 def report_pieces(batch: Batch) -> Iterator[str]:
@@ -29,7 +32,10 @@ def report_pieces(batch: Batch) -> Iterator[str]:
     return environment.get_template("report.html").generate(
         batch=batch,
         version=__version__,
-        plots=list(plots.sweep_plots(batch.rows)),
+        plots=list(
+            plots.sweep_plots([*batch.averages, *(row for row in batch.rows if batch.average not in row.swept)])
+        ),
+        described=_described,
         frame=plots,
         details=partial(_details, batch.out),
         script=script,
@@ -44,8 +50,10 @@ def repeat_command(record: Record) -> str:
     for name, text in inputs["params"].items():
         words += ["--set", f"{name}={text}"]
     for name, value in inputs["options"].items():
+        option = f"--{name.replace('_', '-')}"
         if value != getattr(defaults, name):
-            words += [f"--{name.replace('_', '-')}"] if value is True else [f"--{name}", str(value)]
+            for each in value if isinstance(value, list) else [value]:
+                words += [option] if each is True else [option, str(each)]
     return shlex.join(words)
 
 
@@ -66,7 +74,9 @@ def _details(out: Path, row: Row) -> dict[str, Any]:
         ("Basis", row.basis),
         ("Accuracy", row.epsilon and f"epsilon {row.epsilon:g}, delta {row.delta:g}"),
         *(("Note", note) for note in result.get("notes", ())),
-        *((f"Sampled mean of {name}", _interval(a.mean, a.low, a.high)) for name, a in row.observables.items()),
+        *_described(row)[1:],
+        *_listed(_levels(result)),
+        *_listed(_marginals(result)),
         ("Repeat", repeat_command(record)),
         ("Stored as", f"{CURRENT}/{row.file}"),
     ]
@@ -77,7 +87,33 @@ def _details(out: Path, row: Row) -> dict[str, Any]:
     }
 
 
+def _described(row: Row) -> list[tuple[str, str]]:
+    return [
+        ("Mean of " * name.startswith("mean.") + quantity_text(name), _interval(*own))
+        for name, own in row.quantities.items()
+    ]
+
+
+def _levels(result: Record) -> Iterator[tuple[str, str]]:
+    for level in result.get("by") or ():
+        name, ends = f"ln Z where {result['by_observable']} = {level['value']:.10g}", map(level.get, ANSWER[:3])
+        yield name, "not seen" if level["log_z"] is None else _interval(*ends)
+
+
+def _marginals(result: Record) -> Iterator[tuple[str, str]]:
+    for family, laws in (result.get("marginals") or {}).items():
+        for index, law in laws:
+            yield f"Law of {variable_text(family, index)}", ", ".join(f"{value_text(a)}: {p:.4g}" for a, p in law)
+
+
+def _listed(facts: Iterator[tuple[str, str]]) -> list[tuple[str, str]]:
+    shown = list(islice(facts, MOST_LISTED))
+    return shown + [("And more", "in the stored result")] * (next(facts, None) is not None)
+
+
 def _interval(*numbers: float | None) -> str:
+    if numbers[0] is not None and len(set(numbers)) == 1:
+        return f"{numbers[0]:.10g}"
     return "{} (from {} to {})".format(*("unknown" if number is None else f"{number:.6g}" for number in numbers))
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from tallywalk.batch.run import Expectation, Run, Status
 from tallywalk.batch.store import Record
@@ -15,9 +15,20 @@ ANSWER = ("log_z", "log_z_low", "log_z_high", "z", "guarantee")
 METHOD = ("epsilon", "delta", "reduction", "chain", "basis", "steps", "seconds")
 
 
+class Estimate(NamedTuple):
+    """A value and the ends of its interval. Each is None where it is not finite."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+
+
 @dataclass(frozen=True, slots=True)
 class Row:
-    """`log_z` is None where Z is 0 or unknown. `file` is the stored result's name, and `verdict` judges `expect`."""
+    """`log_z` is None where Z is 0 or unknown. `file` is the stored result's name, and `verdict` judges `expect`.
+
+    `quantities` has "log_z", and then "mean.NAME", "derived.NAME" and "log_p.NAME".
+    """
 
     spec: str
     params: Mapping[str, str]
@@ -42,6 +53,8 @@ class Row:
     observables: Mapping[str, Average] = field(default_factory=dict)
     expect: Expectation | None = None
     verdict: Verdict | None = None
+    quantities: Mapping[str, Estimate] = field(default_factory=dict)
+    runs: int = 1  # that it is an average of
 
     @staticmethod
     def of(run: Run, file: str | None = None, record: Record | None = None) -> "Row":
@@ -52,6 +65,7 @@ class Row:
         if result := record["result"]:
             answer = {key: result[key] for key in (*ANSWER, *METHOD)}
             answer["observables"] = {name: Average(**average) for name, average in result["observables"].items()}
+            answer["quantities"] = _quantities(result)
         expect = record["expect"] and Expectation(**record["expect"])
         return Row(*identity, record["status"], record["reason"], record["name"], file, expect=expect, **answer)
 
@@ -76,6 +90,24 @@ class Row:
         return max(self.log_z - self.log_z_low, self.log_z_high - self.log_z)
 
 
+def quantity_text(quantity: str) -> str:
+    kind, _, name = quantity.partition(".")
+    return {"log_z": "ln Z", "log_p": f"ln P({name})"}.get(kind, name)
+
+
+def _quantities(result: Mapping[str, Any]) -> dict[str, Estimate]:
+    kinds = {
+        "mean": ("observables", "mean", "low", "high"),
+        "derived": ("derived", "value", "low", "high"),
+        "log_p": ("probabilities", "log_p", "log_p_low", "log_p_high"),
+    }
+    return {"log_z": Estimate(*(result[key] for key in ANSWER[:3]))} | {
+        f"{kind}.{name}": Estimate(*(own[key] for key in keys))
+        for kind, (section, *keys) in kinds.items()
+        for name, own in result.get(section, {}).items()
+    }
+
+
 @dataclass(frozen=True)
 class Batch:
     """`ran` counts the runs done by this call. The others were stored already or, after Ctrl-C, are missing."""
@@ -84,6 +116,8 @@ class Batch:
     seed: int
     rows: tuple[Row, ...]
     ran: int
+    average: str | None = None  # the param that `averages` are over
+    averages: tuple[Row, ...] = ()
 
     @property
     def failures(self) -> tuple[Row, ...]:

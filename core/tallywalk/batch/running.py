@@ -8,19 +8,21 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from tallywalk.batch.averages import averaged
 from tallywalk.batch.local import run_locally
 from tallywalk.batch.plan import Planner, find_specs
 from tallywalk.batch.remote import run_remotely
 from tallywalk.batch.report import report_pieces
 from tallywalk.batch.rows import Batch, Row
 from tallywalk.batch.run import Outcome, Run
-from tallywalk.batch.store import REPORT, TABLE, Record, Store, open_store, record_of, result_name
-from tallywalk.batch.table import table_lines
+from tallywalk.batch.store import AVERAGES, REPORT, TABLE, Record, Store, open_store, record_of, result_name
+from tallywalk.batch.table import average_lines, table_lines
 from tallywalk.batch.verdicts import judge
 from tallywalk.clock import Clock, Progress
 from tallywalk.compiler.spec.access import Folders, as_folders
 from tallywalk.contract.registry import registry
 from tallywalk.contract.vetting import CORE_NAMES
+from tallywalk.errors import SpecError
 from tallywalk.options import CountOptions
 from tallywalk.solver.cluster import connect
 from tallywalk.solver.runner import available_cores
@@ -32,11 +34,13 @@ def run_batch(
     *,
     params: Mapping[str, Any] | None = None,
     allow_files: Folders = (),
+    average: str | None = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> Batch:
     """Do every run under `folder` that `out` lacks. `params` and `options`, which are `count`'s, apply to each.
 
+    With `average`, each quantity is also averaged over the values of that swept param.
     What goes wrong in one run is its row. Ctrl-C returns what is finished, with the rest marked `missing`.
     """
     chosen, clock = CountOptions(**options), Clock(progress=progress)
@@ -49,7 +53,12 @@ def run_batch(
         open_store(Path(out), chosen.seed) as store,
     ):
         planner = Planner(params or {}, replace(chosen, seed=store.seed), [folder, *as_folders(allow_files)])
-        ledger = Ledger(store, planner.plan(specs), clock)
+        planned = planner.plan(specs)
+        if average is not None and not any(average in run.swept or run.fault for run in planned):
+            raise SpecError(
+                f"no spec sweeps a param {average!r} to average over", hint="List its values under `sweep`."
+            )
+        ledger = Ledger(store, planned, average, clock)
         try:
             with suppress(KeyboardInterrupt):
                 if runs := ledger.open():
@@ -66,8 +75,8 @@ def run_batch(
 class Ledger:
     """The row of each run, in step with the store."""
 
-    def __init__(self, store: Store, runs: Sequence[Run], clock: Clock) -> None:
-        self.store, self.clock, self.ran = store, clock, 0
+    def __init__(self, store: Store, runs: Sequence[Run], average: str | None, clock: Clock) -> None:
+        self.store, self.average, self.clock, self.ran = store, average, clock, 0
         self.rows: dict[str, Row] = {}
         self.pending: list[Run] = []
         named = {result_name(run): run for run in runs}
@@ -98,7 +107,11 @@ class Ledger:
         self._report()
 
     def publish(self) -> Batch:
-        batch = Batch(self.store.folder, self.store.seed, judge(list(self.rows.values())), self.ran)
+        rows = judge(list(self.rows.values()))
+        averages = tuple(averaged(rows, self.average)) if self.average else ()
+        batch = Batch(self.store.folder, self.store.seed, rows, self.ran, self.average, averages)
+        if self.average or self.store.has_written(AVERAGES):  # so that none is left stale
+            self.store.publish(AVERAGES, average_lines(averages))
         self.store.publish(TABLE, table_lines(batch.rows))
         self.store.publish(REPORT, report_pieces(batch))
         return batch

@@ -24,6 +24,7 @@ from tallywalk.options import chosen_seed
 FORMAT_VERSION = 1
 RESULT_FORMAT, MANIFEST_FORMAT = "tallywalk-result", "tallywalk-batch"
 TABLE, REPORT, MANIFEST, LOCK = "results.csv", "report.html", "batch.manifest", "batch.lock"
+AVERAGES = "averages.csv"
 CURRENT, EARLIER = "runs", "earlier"
 PARTIAL = ".tallywalk-partial"
 RESULT_NAME = re.compile(r"[\w-]+\.[0-9a-f]{20}\.json")
@@ -81,6 +82,9 @@ class Store:
         self._written: dict[str, list[str]] = manifest.get("written", {})
         for name in (TABLE, REPORT):
             self._require_own(name)
+
+    def has_written(self, name: str) -> bool:
+        return name in self._written and os.path.lexists(self.folder / name)
 
     def begin(self, names: set[str]) -> None:
         """Keep the seed, and leave only the results with these names in the current folder."""

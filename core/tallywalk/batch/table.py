@@ -1,4 +1,4 @@
-"""results.csv: a row for each run, with a column for each param that was swept or set, and for each observable."""
+"""results.csv: a row for each run, with a column for each param that was swept or set, and for each quantity."""
 
 import csv
 import io
@@ -18,10 +18,9 @@ CELL_LENGTH = 32_000  # spreadsheets take little more
 
 def table_lines(rows: Sequence[Row]) -> Iterator[str]:
     params = list(dict.fromkeys(name for row in rows for name in row.params))
-    observables = list(dict.fromkeys(name for row in rows for name in row.observables))
-    ends = ("mean", "low", "high")
+    quantities = [name for name in _quantities(rows) if name != "log_z"]
     header = ["spec", "status", *ANSWER, "expect_log_z", "verdict", "failed", *HOW, "file"]
-    header += [f"param.{name}" for name in params] + [f"{end}.{name}" for name in observables for end in ends]
+    header += [f"param.{name}" for name in params] + _headings(quantities)
     yield _line(header)
     for row in rows:
         yield _line(
@@ -38,9 +37,34 @@ def table_lines(rows: Sequence[Row]) -> Iterator[str]:
                 *(getattr(row, key) for key in HOW),
                 row.file and f"{CURRENT}/{row.file}",
                 *(row.params.get(name) for name in params),
-                *(getattr(row.observables.get(name), end, None) for name in observables for end in ends),
+                *_estimates(row, quantities),
             ]
         )
+
+
+def average_lines(rows: Sequence[Row]) -> Iterator[str]:
+    """averages.csv"""
+    params, quantities = list(dict.fromkeys(name for row in rows for name in row.params)), _quantities(rows)
+    yield _line(["spec", "status", "reason", "runs", *(f"param.{name}" for name in params), *_headings(quantities)])
+    for row in rows:
+        cells = [row.spec, row.status, row.reason, row.runs, *map(row.params.get, params)]
+        yield _line([*cells, *_estimates(row, quantities)])
+
+
+def _quantities(rows: Sequence[Row]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row.quantities))
+
+
+def _headings(quantities: list[str]) -> list[str]:
+    headings = []
+    for kind, dot, name in (quantity.partition(".") for quantity in quantities):
+        ends = ("low", "high") if kind == "mean" else (f"{kind}_low", f"{kind}_high")
+        headings += [f"{word}{dot}{name}" for word in (kind, *ends)]
+    return headings
+
+
+def _estimates(row: Row, quantities: list[str]) -> list[float | None]:
+    return [number for name in quantities for number in row.quantities.get(name, (None,) * 3)]
 
 
 def as_text(cell: str) -> str:

@@ -21,7 +21,7 @@ def first_ways(part: Part, number: int, failing: list[Array]) -> Iterator[Layer]
     others = replace(model, sums=model.sums[:number] + model.sums[number + 1 :])
     for way, (scope, fails) in enumerate(zip(scopes, failing)):
         rest, work = replace(others, tables=model.tables + failed.select(np.arange(way))), 3e6
-        if way.bit_count() == 1 and not model.compiled:  # where it is not rare, the first few ways hold nearly all
+        if way.bit_count() == 1 and model.is_bounded:  # where it is not rare, the first few ways hold nearly all
             later = part.stratum(rest, way)
             tree = later.tree(next(iter(later.orders.values())), TUNING.first_i_bound)
             log_rest = min(log_rest, eliminate(later.lifted, tree, None, 1.0, part.clock).log_constant + part.rounding)

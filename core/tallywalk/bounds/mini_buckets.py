@@ -10,7 +10,7 @@ from tallywalk.tuning import TUNING
 
 
 def start(part: Part, query: Query) -> Turns:
-    if part.model.compiled or part.model.is_free:  # nothing bounds a plugin's weights
+    if not part.model.is_bounded or part.model.is_free:
         return
     i_bound, tree = TUNING.first_i_bound, part.tree(next(iter(part.orders.values())), 0)
     while tree.entries <= TUNING.most_entries:

@@ -62,11 +62,6 @@ def _width(factor: Sum) -> int:
     return factor.high - factor.low + 1
 
 
-def _within(factor: Sum, low: int, high: int) -> Sum:
-    own = factor.log_weights
-    return Sum(factor.terms, low, high, None if own is None else own[low - factor.low : high - factor.low + 1])
-
-
 class Windows:
     def __init__(self, part: Part, numbers: list[int]) -> None:
         self.part, self.numbers = part, numbers
@@ -122,7 +117,7 @@ class Windows:
         else:
             return []
         low, middle, high = box[k].low, (box[k].low + box[k].high) // 2, box[k].high
-        return [(*box[:k], _within(box[k], *ends), *box[k + 1 :]) for ends in ((low, middle), (middle + 1, high))]
+        return [(*box[:k], box[k].within(*ends), *box[k + 1 :]) for ends in ((low, middle), (middle + 1, high))]
 
     def bound(self, box: Box) -> tuple[float, Array]:
         """On ln Z within the box, with the slopes that give it."""
@@ -142,7 +137,7 @@ class Windows:
         return np.sum(ratios, axis=0) - self.log_peaks + self.part.rounding * (1 + np.abs(slopes) @ self.units)
 
     def _log_tilted(self, slopes: Array) -> float:
-        if self.part.model.compiled:  # nothing bounds a plugin's weights
+        if not self.part.model.is_bounded:
             return math.inf
         self.tilting.work += 3e5 + ENTRY_WORK * self.tree.entries
         tilted = replace(self.part.propagation.prior, log_tilts=slopes @ self.tilting.increments)

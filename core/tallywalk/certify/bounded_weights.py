@@ -15,7 +15,6 @@ import numpy as np
 
 from tallywalk.certify.choice import has_sampler
 from tallywalk.certify.gamma_scheme import rejection_for
-from tallywalk.certify.sampler import with_observables
 from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.chains.kernels.layout import HARD
 from tallywalk.chains.population import Population, Shape
@@ -38,7 +37,6 @@ from tallywalk.wording import duration
 NAME = "bounded weights"
 BATCH_WORK, TRIAL_WORK = 4e6, 40.0  # the second is for what is done with a weight
 PILOT_BATCHES = (2, 64)  # for each i-bound, and before giving up
-OBSERVED = 100  # samples
 UNTRIED = Summary(-math.inf, math.inf, 0)
 
 
@@ -89,7 +87,7 @@ class Trials:
         if self.pilot.log_mean < -100:
             return math.inf
         needed = 0 if query.samples else Bets(self.pilot, query.epsilon, query.delta).needed
-        return max(needed, _states_wanted(query) * math.exp(-self.pilot.log_mean)) * (self.plan.work + TRIAL_WORK)
+        return max(needed, query.samples * math.exp(-self.pilot.log_mean)) * (self.plan.work + TRIAL_WORK)
 
     def outlook(self, query: Query) -> Evidence:
         """What the pilot says, for a run that ends without an answer."""
@@ -107,7 +105,7 @@ def start(part: Part, query: Query) -> Turns:
     if not query.samples:
         require_precision(part, replace(query, epsilon=query.epsilon / 2))
     trials = yield from _cheapest(part, query)
-    bets, log_u, wanted = Bets(trials.pilot, query.epsilon, query.delta), trials.log_bound, _states_wanted(query)
+    bets, log_u, wanted = Bets(trials.pilot, query.epsilon, query.delta), trials.log_bound, query.samples
     below, above = math.log1p(-query.epsilon), math.log1p(query.epsilon)
     evidence, accepted, done, work = trials.outlook(query), [], 0, trials.forecast(query)
     is_narrow, missing = False, wanted
@@ -131,11 +129,10 @@ def start(part: Part, query: Query) -> Turns:
     log_z = min(max(log_z, high + below), low + above)  # within epsilon of both ends
     stages = Stage("the upper bound U", log_u), Stage("the mean weight over U", log_z - log_u)
     basis = f"Ville's inequality on {source}; U / Z is about {math.exp(log_u - log_z):.3g}"
-    answer = Evidence("certified", log_z, (low, high), bounds, basis, stages=stages, estimator=NAME)
-    yield with_observables(answer, part, query, states)
+    yield Evidence("certified", log_z, (low, high), bounds, basis, stages=stages, estimator=NAME)
 
 
-engine = Engine(start, "certified", ("z", "observables", "samples"))
+engine = Engine(start, "certified", ("z", "samples"))
 
 
 def _cheapest(part: Part, query: Query) -> Generator[Evidence, None, Trials]:
@@ -160,7 +157,3 @@ def _cheapest(part: Part, query: Query) -> Generator[Evidence, None, Trials]:
         if best.forecast(query) >= query.budget.left:
             raise Inconclusive(best.outlook(query).doubt)
     return best
-
-
-def _states_wanted(query: Query) -> int:
-    return query.samples or OBSERVED * bool(query.observables)

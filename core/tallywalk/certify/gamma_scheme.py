@@ -11,10 +11,8 @@ from dataclasses import replace
 from functools import partial
 from itertools import count
 
-import numpy as np
-
 from tallywalk.certify.choice import merged
-from tallywalk.certify.sampler import Unsuitable, with_observables
+from tallywalk.certify.sampler import Unsuitable
 from tallywalk.certify.tilting import BATCH_WORK, Rejection, Tilt, Trials
 from tallywalk.clock import Clock
 from tallywalk.contract.extension import Engine
@@ -29,18 +27,17 @@ def start(part: Part, query: Query) -> Turns:
         return
     tilt, needed = sampler.tilt, successes_needed(query.epsilon, query.delta)
     yield Evidence(forecast=needed * sampler.work)
-    trials, successes, accepted = 0, 0, []
+    trials, successes = 0, 0
     for batch in query.runner.map(partial(_trials, tilt, part.seed), count(), BATCH_WORK):
         used = batch.successes[: needed - successes]
         successes += len(used)
         trials += (made := int(used[-1]) + 1 if successes == needed else batch.count)
-        accepted.append(batch.states[: len(used) * bool(query.observables)])
         query.budget.record(made * tilt.trial_work, made * part.model.variable_count)
         part.clock.report("certifying", successes / needed)
         if successes == needed:
             break
     answer = gamma_estimate(part, query, tilt.log_c, needed, trials, sampler.basis)
-    yield with_observables(replace(answer, estimator="tilting"), part, query, np.concatenate(accepted))
+    yield replace(answer, estimator="tilting")
 
 
 def gamma_estimate(part: Part, query: Query, log_c: float, successes: int, trials: int, method: str) -> Evidence:
@@ -55,7 +52,7 @@ def gamma_estimate(part: Part, query: Query, log_c: float, successes: int, trial
     )
 
 
-engine = Engine(start, "certified", ("z", "observables"))
+engine = Engine(start, "certified")
 
 
 def rejection_for(part: Part) -> Rejection | None:

@@ -44,7 +44,7 @@ def start(part: Part, query: Query) -> Turns:
         yield from (replace(evidence, notes=(note,)) for evidence in _empirical(part, query))
 
 
-engine = Engine(start, "empirical", ("z", "observables"), "independent")
+engine = Engine(start, "empirical", ("z",), "independent")
 certified_engine = replace(engine, guarantee="certified")
 
 
@@ -109,7 +109,7 @@ def _empirical(part: Part, query: Query) -> Turns:
 def _sample(
     part: Part, query: Query, stages: Stages, starts: list[Start], runs: int, samples: int, purpose: object
 ) -> Generator[Evidence, None, list[Replicas]]:
-    path, replicas = fresh_path(stages, starts, samples, query.observables), replicas_for(samples)
+    path, replicas = fresh_path(stages, starts, samples), replicas_for(samples)
     work, moves = runs * replicas * path.work(query.device), [start.moves for start in starts]
     yield Evidence(forecast=work, decisive=True, plan=stages.labels, reduction=query.reduction)
     part.clock.announce(

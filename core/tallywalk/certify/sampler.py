@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
@@ -11,9 +11,7 @@ import numpy as np
 from tallywalk.clock import Clock
 from tallywalk.errors import Inconclusive
 from tallywalk.model.factors import Array
-from tallywalk.paths.observables import sample_averages
-from tallywalk.solver.evidence import Evidence
-from tallywalk.solver.part import Part, generator
+from tallywalk.solver.part import generator
 from tallywalk.solver.query import Query
 
 Stream = tuple[int, *tuple[Hashable, ...]]  # a seed, then a purpose
@@ -77,11 +75,3 @@ def perfect_samples(sampler: Sampler, query: Query, count: int, tv: float, strea
 
 def _draw_piece(sampler: Sampler, tv: float, stream: Stream, numbers: range, clock: Clock) -> Draws:
     return sampler.draw(len(numbers), tv, generator(*stream, numbers.start), clock)
-
-
-def with_observables(answer: Evidence, part: Part, query: Query, states: Array) -> Evidence:
-    if not query.observables:
-        return answer
-    found = sample_averages(query.observables, states[:, : part.model.variable_count], query.delta)
-    note = f"The observables are means over {len(states):,} samples. Their intervals are not certified."
-    return replace(answer, observables=found, notes=(note,))

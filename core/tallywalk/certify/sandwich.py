@@ -15,7 +15,7 @@ import numpy as np
 from tallywalk.certify.backward import Backward
 from tallywalk.certify.choice import find_sampler
 from tallywalk.certify.gamma_scheme import rejection_for
-from tallywalk.certify.sampler import Sampler, Stream, perfect_samples, with_observables
+from tallywalk.certify.sampler import Sampler, Stream, perfect_samples
 from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.clock import Clock
 from tallywalk.contract.extension import Engine
@@ -65,13 +65,10 @@ def start(part: Part, query: Query) -> Turns:
         f"samples by {sampler.basis}{closeness}"
     )
     stages = (*lower.estimate.stages, Stage("to the middle of the interval", log_z - (lower.estimate.log_z or 0.0)))
-    answer = replace(
-        lower.estimate, guarantee="certified", log_z=log_z, interval=(low, high), basis=basis, stages=stages
-    )
-    yield with_observables(answer, part, query, np.concatenate(upper.observed))
+    yield replace(lower.estimate, guarantee="certified", log_z=log_z, interval=(low, high), basis=basis, stages=stages)
 
 
-engine = Engine(start, "certified", ("z", "observables"), "particles")
+engine = Engine(start, "certified", ("z",), "particles")
 
 
 def _winner(part: Part, query: Query) -> Generator[Evidence, None, tuple[Pilot, Race]]:
@@ -160,12 +157,10 @@ class Upper(Side):
         self.plan = next(action.plan for action in segment.actions if isinstance(action, Join))
         self.shape, self.sampler, self.effort = segment.shape, sampler, first_particles(pilot, self.aimed_variance)
         self._spare, self._batches = np.zeros((0, len(self.plan.order)), np.uint16), 0
-        self.observed = [self._spare]
 
     def _run(self, count: int) -> Array:
         part, query, plan = self.part, self.query, self.plan
         samples = self._take(min(count, max(1, SAMPLE_BYTES // (10 * len(plan.order)))))
-        self.observed += [samples] * bool(query.observables)
         particles = math.ceil(min(self.effort, LANES * max(1, REPLICA_BYTES // self.shape.tile_bytes)))
         backward, stream = Backward(plan, self.shape, particles), (part.seed, "certify", self.rounds)
         own_weights, batch = (

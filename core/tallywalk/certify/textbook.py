@@ -22,7 +22,7 @@ from tallywalk.model.factors import Array
 from tallywalk.model.simplify import unary_log_weights
 
 MIXING_SHARE = 0.1  # of delta
-FEWEST_SAMPLES = 8192  # fewer would save no time, and observables need some
+FEWEST_SAMPLES = 8192  # fewer would save no time
 RUN_COUNTS = range(1, 200, 2)
 
 

@@ -115,9 +115,20 @@ def _arguments(cells: Array) -> tuple[Array, Array, Array, Array]:
 
 
 @cache
+def _registered(function: Callable[..., Any]) -> bytes:
+    """Let compiled code call it, and the plain functions that it encloses. Returns a digest of their source."""
+    register_jitable(function)
+    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+    inner = b"".join(_registered(each) for each in enclosed if inspect.isfunction(each) and each is not function)
+    return hashlib.sha256(
+        Path(inspect.getfile(function)).read_bytes() + function.__qualname__.encode() + inner
+    ).digest()
+
+
+@cache
 def _compile(function: Callable[..., Any], is_move: bool) -> Any:
     """The wrapper returns 1. If the kernel raises, Numba prints the exception and returns 0."""
-    register_jitable(function)
+    source = _registered(function)
 
     def score(frame: Any) -> int:
         cells = numba.carray(frame, calls.FRAME_SIZE)
@@ -134,8 +145,5 @@ def _compile(function: Callable[..., Any], is_move: bool) -> Any:
 
     wrapper = propose if is_move else score
     # The cache cannot see the plugin's source, so the name carries its hash.
-    source = Path(inspect.getfile(function)).read_bytes() + function.__qualname__.encode()
-    wrapper.__qualname__ = (
-        f"plugin_{hashlib.sha256(source).hexdigest()[:12]}_{source_hash(Path(inspect.getfile(calls)).parent)}"
-    )
+    wrapper.__qualname__ = f"plugin_{source.hex()[:12]}_{source_hash(Path(inspect.getfile(calls)).parent)}"
     return numba.cfunc(types.int64(types.CPointer(types.int64)), cache=True)(wrapper)

@@ -80,6 +80,10 @@ class Population:
         x = self.device.fetch(self.particles.x)
         return x[:, self._all_rows if rows is None else rows].transpose(0, 2, 1).reshape(self.size, -1)
 
+    def columns(self, count: int) -> Array:
+        """A copy of the first so many rows, as [row, particle]."""
+        return np.array(self.device.fetch(self.particles.x)[:, :count].transpose(1, 0, 2), order="C").reshape(count, -1)
+
     def pick(self, counts: Array, rows: Array, rng: np.random.Generator) -> Array:
         """`rows` of so many particles from each replica, by weight. Even spacing makes them seldom siblings."""
         chosen = [np.zeros(0, np.int64)]

@@ -20,6 +20,7 @@ def sample(
     settings: options.Settings = None,
     evidence: options.EvidenceFile = None,
     allow_files: options.AllowFiles = None,
+    given: options.Given = None,
     certify: options.Certify = False,
     no_exact: options.NoExact = False,
     tv: Annotated[
@@ -30,7 +31,7 @@ def sample(
     jobs: options.Jobs = None,
 ) -> None:
     """Draw states by weight, one JSON object a line."""
-    with running(spec, settings, evidence, allow_files, time_limit, giving_up()) as run:
+    with running(spec, settings, evidence, allow_files, given, time_limit, giving_up()) as run:
         samples = run.problem.sample(
             number, seed=seed, certify=certify, tv=tv, trajectory=trajectory, no_exact=no_exact, jobs=jobs, **run.limits
         )
@@ -52,13 +53,14 @@ def optimize(
     settings: options.Settings = None,
     evidence: options.EvidenceFile = None,
     allow_files: options.AllowFiles = None,
+    given: options.Given = None,
     time_limit: options.TimeLimit = TIME_LIMIT,
     jobs: options.Jobs = None,
     as_json: options.Json = False,
 ) -> None:
     """Search for the best valid state, by simulated annealing."""
     schedule = None if cooling is None else _parse_cooling(cooling)
-    with running(spec, settings, evidence, allow_files, time_limit, giving_up(as_json)) as run:
+    with running(spec, settings, evidence, allow_files, given, time_limit, giving_up(as_json)) as run:
         optimum = run.problem.optimize(
             maximize=maximize, minimize=minimize, cooling=schedule, seed=seed, jobs=jobs, **run.limits
         )
@@ -75,12 +77,13 @@ def diagnose(
     settings: options.Settings = None,
     evidence: options.EvidenceFile = None,
     allow_files: options.AllowFiles = None,
+    given: options.Given = None,
     time_limit: options.TimeLimit = TIME_LIMIT,
     plot: options.Plot = None,
     as_json: options.Json = False,
 ) -> None:
     """Find out whether the spec's chain mixes, and how fast."""
-    with running(spec, settings, evidence, allow_files, time_limit, giving_up(as_json)) as run:
+    with running(spec, settings, evidence, allow_files, given, time_limit, giving_up(as_json)) as run:
         check_plot(plot)
         diagnosis = run.problem.diagnose(start=start, tv=tv, seed=seed, **run.limits)
     run.show(diagnosis, as_json)

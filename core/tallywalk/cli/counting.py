@@ -20,6 +20,9 @@ from tallywalk.wording import glance
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of specs, or one spec.", readable=False)]
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where results are kept, and found again.")]
+Average = Annotated[
+    str | None, typer.Option("--average", metavar="PARAM", help="Also average over the values of this swept param.")
+]
 TimeLimit = Annotated[float, typer.Option("--time-limit", metavar="SECONDS", help="For each run.")]
 
 
@@ -32,6 +35,7 @@ def count(
     settings: options.Settings = None,
     evidence: options.EvidenceFile = None,
     allow_files: options.AllowFiles = None,
+    given: options.Given = None,
     reduction: options.ReductionName = None,
     chain: options.Chain = None,
     estimator: options.Estimator = None,
@@ -41,23 +45,23 @@ def count(
     jobs: options.Jobs = None,
     device: options.Device = "cpu",
     scheduler: options.Scheduler = None,
+    marginals: options.Marginals = False,
+    by: options.By = None,
     curve: options.Curve = None,
+    curve_from: options.CurveFrom = None,
     plot: options.Plot = None,
     as_json: options.Json = False,
     form: options.Format = "text",
 ) -> None:
     """Estimate Z, with an interval and a guarantee."""
-    chosen = replace(CountOptions(**options.count_options(context)), seed=chosen_seed(seed))
+    chosen = replace(
+        CountOptions(**options.count_options(context)), seed=chosen_seed(seed), given=()
+    )  # `running` adds them
     output = _Output("json" if as_json else form, epsilon=epsilon, delta=delta, seed=chosen.seed)
-    with running(spec, settings, evidence, allow_files, time_limit, output.give_up) as run:
+    with running(spec, settings, evidence, allow_files, given, time_limit, output.give_up) as run:
         check_plot(plot)
         result = run.problem.count(**asdict(chosen) | run.limits, watch=output.follow(run))
-    output.show(result)
-    if result.status == "ok" or result.stages or result.curve:
-        draw(result, plot)
-    elif plot:
-        tell(f"There is nothing to draw, so {plot} was not written.")
-    raise typer.Exit(0 if result.status == "ok" else INCONCLUSIVE)
+    output.finish(result, plot)
 
 
 def exact(
@@ -65,16 +69,20 @@ def exact(
     settings: options.Settings = None,
     evidence: options.EvidenceFile = None,
     allow_files: options.AllowFiles = None,
+    given: options.Given = None,
+    marginals: options.Marginals = False,
+    by: options.By = None,
     time_limit: options.TimeLimit = TIME_LIMIT,
+    plot: options.Plot = None,
     as_json: options.Json = False,
     form: options.Format = "text",
 ) -> None:
     """Compute Z without sampling, if that is affordable."""
     output = _Output("json" if as_json else form)
-    with running(spec, settings, evidence, allow_files, time_limit, output.give_up) as run:
-        result = run.problem.exact(**run.limits, watch=output.follow(run))
-    output.show(result)
-    raise typer.Exit(0 if result.status == "ok" else INCONCLUSIVE)
+    with running(spec, settings, evidence, allow_files, given, time_limit, output.give_up) as run:
+        check_plot(plot)
+        result = run.problem.exact(marginals=marginals, by=by, **run.limits, watch=output.follow(run))
+    output.finish(result, plot)
 
 
 def batch(
@@ -86,6 +94,7 @@ def batch(
     seed: options.Seed = None,
     settings: options.Settings = None,
     allow_files: options.AllowFiles = None,
+    given: options.Given = None,
     reduction: options.ReductionName = None,
     chain: options.Chain = None,
     estimator: options.Estimator = None,
@@ -94,7 +103,11 @@ def batch(
     time_limit: TimeLimit = TIME_LIMIT,
     jobs: options.Jobs = None,
     device: options.Device = "cpu",
+    marginals: options.Marginals = False,
+    by: options.By = None,
     curve: options.Curve = None,
+    curve_from: options.CurveFrom = None,
+    average: Average = None,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Count every spec in a folder, with its sweep.
@@ -106,7 +119,9 @@ def batch(
 
     with progress_bar() as progress, redirect_stdout(sys.stderr):
         params, chosen = options.params_of(settings), options.count_options(context)
-        done = run_batch(folder, out, params=params, allow_files=allow_files or (), progress=progress, **chosen)
+        done = run_batch(
+            folder, out, params=params, allow_files=allow_files or (), average=average, progress=progress, **chosen
+        )
     print(closing_text(done))
     raise typer.Exit(INCONCLUSIVE if not done.complete else FAILURES if done.failures else 0)
 
@@ -138,6 +153,14 @@ class _Output:
             return
         tell("\n".join([str(result), *self.readings]))
         print("".join(line + "\n" for line in self.write(result)), end="", flush=True)
+
+    def finish(self, result: Result, plot: Path | None) -> None:
+        self.show(result)
+        if result.status == "ok" or result.stages or result.curve or result.by:
+            draw(result, plot)
+        elif plot:
+            tell(f"There is nothing to draw, so {plot} was not written.")
+        raise typer.Exit(0 if result.status == "ok" else INCONCLUSIVE)
 
     def give_up(self, reason: str) -> None:
         self.show(replace(self.result, status="inconclusive", reason=reason, seconds=time.monotonic() - self.began))

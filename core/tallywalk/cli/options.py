@@ -38,8 +38,14 @@ TimeLimit = Annotated[float, Option("--time-limit", metavar="SECONDS", help="The
 Jobs = Annotated[int | None, Option("--jobs", metavar="N", help="Cores to use.  [default: all]")]
 Device = Annotated[str, Option("--device", metavar="|".join(DEVICES), help="Where the particles move.")]
 Curve = Annotated[
-    str | None, Option("--curve", metavar="PARAM", help="Also give ln Z along this param, from 0 to its value.")
+    str | None, Option("--curve", metavar="PARAM", help="Also give ln Z along this param, up to its value.")
 ]
+CurveFrom = Annotated[float | None, Option("--curve-from", metavar="VALUE", help="Where it starts.  [default: 0]")]
+Given = Annotated[
+    list[str] | None, Option("--given", metavar="EXPRESSION", help="One more constraint. May be repeated.")
+]
+Marginals = Annotated[bool, Option("--marginals", help="Also give each variable's law.")]
+By = Annotated[str | None, Option("--by", metavar="OBSERVABLE", help="Also give Z for each value of it.")]
 Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Spread the work over a Dask cluster.")]
 Plot = Annotated[Path | None, Option("--plot", metavar="FILE", help="Draw a picture, as .png or .svg.")]
 Format = Annotated[

@@ -47,6 +47,7 @@ def running(
     settings: list[str] | None,
     evidence: Path | None,
     allow_files: list[Path] | None,
+    given: list[str] | None,
     time_limit: float,
     give_up: GiveUp,
 ) -> Iterator[Run]:
@@ -67,7 +68,8 @@ def running(
             from tallywalk.compiler.spec import load_spec
 
             screen.enter_context(compile_notice())
-            yield Run(Problem(load_spec(spec, params_of(settings, evidence), allow_files or ())), deadline, progress)
+            problem = Problem(load_spec(spec, params_of(settings, evidence), allow_files or ()))
+            yield Run(problem.given(given or ()), deadline, progress)
     except (Exception, KeyboardInterrupt) as error:
         # An import or a compiler may turn Ctrl-C into an error of its own.
         interrupted = watchdog.interrupted or isinstance(error, KeyboardInterrupt)

@@ -17,6 +17,7 @@ def check(
     specs: Annotated[list[Path], typer.Argument(metavar="SPEC...", help="The specs to check.", readable=False)],
     settings: options.Settings = None,
     allow_files: options.AllowFiles = None,
+    given: options.Given = None,
 ) -> None:
     """Load and compile each spec, and report what is wrong."""
     from tallywalk.api import Problem
@@ -25,7 +26,7 @@ def check(
     params, bad = options.params_of(settings), 0
     for path in specs:
         try:
-            problem = Problem(load_spec(path, params, allow_files or ()))
+            problem = Problem(load_spec(path, params, allow_files or ())).given(given or ())
             problem.check()
         except (SpecError, MemoryError) as error:
             bad, message = bad + 1, complaint(error)
@@ -46,13 +47,14 @@ def explain(
     settings: options.Settings = None,
     evidence: options.EvidenceFile = None,
     allow_files: options.AllowFiles = None,
+    given: options.Given = None,
     reduction: options.ReductionName = None,
     chain: options.Chain = None,
     no_exact: options.NoExact = False,
     time_limit: options.TimeLimit = TIME_LIMIT,
 ) -> None:
     """Show what a spec compiles to, and how `count` would work."""
-    with running(spec, settings, evidence, allow_files, time_limit, giving_up()) as run:
+    with running(spec, settings, evidence, allow_files, given, time_limit, giving_up()) as run:
         explanation = run.problem.explain(
             epsilon=epsilon, delta=delta, seed=seed, reduction=reduction, chain=chain, no_exact=no_exact, **run.limits
         )

@@ -4,7 +4,7 @@ A kernel (`Factor.score`, `Move.propose`) is a plain module-level function in th
 compiles. Tallywalk compiles it once and caches it on disk. It sees a variable's value as its position in the domain.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
@@ -62,6 +62,19 @@ class Maybe:
 
 
 @dataclass(frozen=True)
+class Diagram:
+    """A constraint as an automaton that reads its variables one by one, so that it can be counted exactly.
+
+    `ties(ints, reals, sizes)` lists groups of its variables that are best read close together, or is None if this call
+    has no diagram. `layers(ints, reals, sizes, order)` then yields an array for each variable in `order`: the next
+    state at [state, value], or -1 to reject. It starts and ends in state 0. It may give up by ending early.
+    """
+
+    ties: Callable[..., Sequence[Sequence[int]] | None]
+    layers: Callable[..., Iterator[NDArray[np.int64]]]
+
+
+@dataclass(frozen=True)
 class Factor:
     """A constraint or weight over many variables, called by name in a spec.
 
@@ -74,12 +87,22 @@ class Factor:
 
     With `partial`, `score` also accepts `UNSET` values, and reports a violation only if no completion is valid.
     With `is_constraint`, `log_weight` is always 0, so that as an observable it lies between 0 and 1.
+    With `is_chance`, it is never above 0. Either lets the solver bound Z from above.
+
+    `negation` is the factor for `not`, on the same variables and data. Without it, one is made from `score`.
+
+    `cases(ints, reals, sizes)` is for a factor that particles would seldom meet by luck. It gives Models whose first
+    variables are the factor's own, of these `sizes`. Their weights, summed over any further variables, add up to it.
     """
 
     bind: Callable[..., tuple[Sequence[int], KernelData]]
     score: Callable[..., tuple[int, float]]
     partial: bool = False
     is_constraint: bool = False
+    is_chance: bool = False
+    negation: "Factor | None" = None
+    cases: Callable[..., Iterable["Model"]] | None = None
+    diagram: Diagram | None = None
 
 
 @dataclass(frozen=True)
@@ -125,7 +148,8 @@ class Engine:
     answer was refuted.
 
     `guarantee` is that of its answers, or None if it gives only bounds. It sees only the questions that it `answers`:
-    "z", "samples", "observables" or "curve". When the user names a method, only engines of that `estimator` answer.
+    "z", "samples", "observables", "marginals", "by" or "curve". When the user names a method, only engines of that
+    `estimator` answer for Z.
     It sees a model with hidden variables only if it `projects`. An exact method that could fail by chance, as one that
     trusts hashes can, labels its answers "certified".
     """

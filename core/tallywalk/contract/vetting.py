@@ -22,7 +22,8 @@ HOOKS = {f"tallywalk_{kind}s": kind for kind in KINDS}
 
 LANGUAGE_NAMES = frozenset(
     "range len sum prod min max abs all any sorted reversed zip enumerate list tuple set dict int product combinations "
-    "permutations accumulate exp log sqrt comb factorial all_different pi graph".split()
+    "permutations accumulate exp log sqrt comb factorial all_different pi graph floor ceil lgamma sin cos tan asin "
+    "acos atan atan2 sinh cosh tanh choices uniform normal".split()
 )
 CORE_NAMES = {
     "function": LANGUAGE_NAMES,

@@ -96,29 +96,40 @@ class Residues(Arithmetic):
         return np.repeat(whole_weights(log_weights).reshape(-1, 1), self.lanes, axis=1)
 
 
-def evaluate(method: str, programme: Callable[[Arithmetic], Array], whole: bool, budget: Budget) -> Evidence:
-    """Run a programme that returns Z as a single number."""
-    began, reals = budget.spent, Reals(budget, whole)
-    total = programme(reals)[0]
-    (mantissa, exponent), log_z = total.tolist(), float(reals.logs(total))
-    overhead = budget.spent - began - reals.products * REAL_WORK / 2
+class Counted:
+    """What a programme returns, as `log_values`. If the weights are `whole`, it can find every digit too."""
 
-    def integer(budget: Budget) -> int:
-        if exponent == 0 and mantissa < 2**53:
-            return int(mantissa)
-        lanes = moduli_needed(log_z)
-        passes = math.ceil(lanes / max(1, int(MEMORY / 8 / reals.most_held)))
-        budget.require(passes * overhead + lanes * reals.products * RESIDUE_WORK + 200 * lanes**2)
-        budget.spend(200 * lanes**2)
-        moduli, total, product = _coprime_moduli(lanes, budget), 0, 1
+    def __init__(self, programme: Callable[[Arithmetic], Array], whole: bool, budget: Budget) -> None:
+        began, self.programme, self.whole, self.reals = budget.spent, programme, whole, Reals(budget, whole)
+        self.numbers = programme(self.reals)
+        self.log_values = self.reals.logs(self.numbers)
+        self.overhead = budget.spent - began - self.reals.products * REAL_WORK / 2
+
+    def integers(self, budget: Budget) -> list[int]:
+        (mantissas, exponents), reals = self.numbers.T, self.reals
+        if not exponents.any() and mantissas.max() < 2**53:
+            return list(map(int, mantissas))
+        lanes = moduli_needed(float(self.log_values.max()))
+        passes, combining = (
+            math.ceil(lanes / max(1, int(MEMORY / 8 / reals.most_held))),
+            200 * lanes**2 * len(mantissas),
+        )
+        budget.require(passes * self.overhead + lanes * reals.products * RESIDUE_WORK + combining)
+        budget.spend(combining)
+        moduli, totals, product = _coprime_moduli(lanes, budget), np.zeros(len(mantissas), object), 1
         for batch in (moduli[first::passes] for first in range(passes)):
-            for modulus, residue in zip(batch, programme(Residues(budget, batch))[0].tolist()):
-                total += product * ((residue - total % modulus) * pow(product % modulus, -1, modulus) % modulus)
+            for modulus, residues in zip(batch, self.programme(Residues(budget, batch)).T.astype(object)):
+                totals += product * ((residues - totals % modulus) * pow(product % modulus, -1, modulus) % modulus)
                 product *= modulus
                 budget.clock.check()
-        return total
+        return totals.tolist()
 
-    return Evidence("exact", log_z, basis=method, digits=integer if whole else None)
+
+def evaluate(method: str, programme: Callable[[Arithmetic], Array], whole: bool, budget: Budget) -> Evidence:
+    """Run a programme that returns Z as a single number."""
+    counted = Counted(programme, whole, budget)
+    digits = (lambda share: counted.integers(share)[0]) if whole else None
+    return Evidence("exact", float(counted.log_values[0]), basis=method, digits=digits)
 
 
 def moduli_needed(log_z: float) -> int:

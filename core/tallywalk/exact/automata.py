@@ -4,6 +4,7 @@ The state is a few 64-bit words, cut into fields that are 0 while idle:
 
 - for a Sum, the state of its layers;
 - for a table, which of its distinct remainders is left;
+- for a plugin's factor, the state of its diagram;
 - for a variable still to come, the values that two-variable constraints have ruled out. All such constraints on it
   share that field, so paths that differ only in who ruled a value out are merged.
 """
@@ -15,13 +16,16 @@ from typing import NamedTuple
 import numpy as np
 
 from tallywalk.budget import Budget
+from tallywalk.errors import Inconclusive
 from tallywalk.exact.layers import Layer, layers_of
-from tallywalk.model import Model
+from tallywalk.model import Compiled, Model
 from tallywalk.model.factors import Array
 from tallywalk.model.flat import grouped, joined, owners, ranks_of
 
 WORD_BITS = 62
 OPERATION_WORK = 1.5e4
+DIAGRAM_WORK, DIAGRAM_BYTES = 500, 600  # for a plugin to make one entry of a layer
+Steps = list[tuple[int, Array]]  # variables in the order that they are read, each with its successors
 
 # What an operation does to its field f, given its argument a. A result outside [least, most] ends the path.
 TEST = 0  # f & a
@@ -57,10 +61,23 @@ class Stage(NamedTuple):
     weights: list[Weight]
 
 
+def diagram_of(call: Compiled, sizes: Array, ranks: Array, budget: Budget) -> Steps:
+    assert call.factor.diagram
+    order, steps, held = np.argsort(ranks[call.variables]), Steps(), 0
+    layers = call.factor.diagram.layers(call.data.ints, call.data.reals, sizes[call.variables], order)
+    for variable, successors in zip(call.variables[order].tolist(), layers):
+        steps.append((variable, successors))
+        budget.require(0, (held := held + successors.nbytes) + DIAGRAM_BYTES * successors.size)
+        budget.spend(10 * OPERATION_WORK + DIAGRAM_WORK * successors.size)
+    if len(steps) < len(order):
+        raise Inconclusive(f"{call.name} has too many states")
+    return steps
+
+
 class Automaton:
     """Makes the stages one at a time, so that a sweep which gives up early has planned little."""
 
-    def __init__(self, model: Model, order: Array, budget: Budget) -> None:
+    def __init__(self, model: Model, order: Array, diagrams: list[Steps], budget: Budget) -> None:
         self.model, self.order, self.budget, self.ranks = model, order, budget, ranks_of(order)
         self.fields: dict[object, Field] = {}
         self.idle: dict[int, list[Field]] = defaultdict(list)
@@ -69,6 +86,8 @@ class Automaton:
         self.layers: dict[int, list[tuple[object, Layer, int]]] = defaultdict(list)
         self.successors: dict[int, list[tuple[object, Array, int]]] = defaultdict(list)
         self.endings: dict[int, list[tuple[object, Array]]] = defaultdict(list)
+        for number, steps in enumerate(diagrams):
+            self._follow(("diagram", number), steps, np.zeros(1))
 
     def stages(self) -> Iterator[Stage]:
         tables, opening = self.model.tables, defaultdict(list)
@@ -110,10 +129,13 @@ class Automaton:
             remainders = [np.frombuffer(row) for row in numbers] or [rows[0]]
         last = np.array(remainders)
         steps.append((scope[-1], np.where(last > -np.inf, 0, -1)))
+        self._follow(("table", table), steps, last)
+
+    def _follow(self, owner: object, steps: Steps, last_log_weights: Array) -> None:
         widest = max(len(successors) for _, successors in steps)
         for variable, successors in steps:
-            self.successors[variable].append((("table", table), successors, widest))
-        self.endings[scope[-1]].append((("table", table), last))
+            self.successors[variable].append((owner, successors, widest))
+        self.endings[steps[-1][0]].append((owner, last_log_weights))
 
     def _field(self, owner: object, states: int) -> Field:
         if owner not in self.fields:

@@ -18,6 +18,7 @@ from tallywalk.exact import (
     listing,
     product,
     projections,
+    readings,
     search,
     sweep,
 )
@@ -45,6 +46,7 @@ ENGINES = {
     "elimination, hidden variables first": hidden_first.engine,
     "listing by a SAT solver": projections.engine,
     "search": search.engine,
+    **readings.ENGINES,
 }
 
 

@@ -1,12 +1,13 @@
 """Variable elimination: multiply the tables that hold a variable, sum it out, and pass the result on.
 
 The cost is known before the first product. If the tables would not fit in memory, a few variables are fixed to each of
-their joint values in turn. A backward pass through the buckets draws perfect samples.
+their joint values in turn. A backward pass through the buckets draws perfect samples, and one through the
+products gives derivatives. A table with an extra last axis holds polynomials, by their coefficients, and Z is then one.
 """
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container, Generator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -42,6 +43,7 @@ class Operand(NamedTuple):
     entries: int
     slot: int
     strides: dict[int, int]  # by the rank of each variable
+    length: int = 1  # of its polynomials
 
 
 class Step(NamedTuple):
@@ -52,16 +54,30 @@ class Step(NamedTuple):
     entries: int
     outer: tuple[tuple[int, Strides], ...]  # the size and strides of each axis
     inner: tuple[tuple[int, Strides], ...]
+    lengths: Strides  # of the polynomials
 
 
-def start(part: Part, query: Query) -> Turns:
+def ordered(part: Part, query: Query) -> Generator[Evidence, None, OrderSearch]:
+    """The engines that eliminate share one search for an order."""
+    searches = part.once(_searches)
+
     def plan(budget: Budget) -> OrderSearch:
         return OrderSearch(part.kept(normal_form)(budget).model, budget)
 
-    least, budget = STEP_WORK * part.model.factor_count, query.budget
-    cheap = least < TUNING.cheap_work and not part.model.sums
-    search = plan(budget) if cheap else (yield from attempts(query, plan))
-    yield from search.improve(budget)
+    if not searches:
+        cheap = STEP_WORK * part.model.factor_count < TUNING.cheap_work and not part.model.sums
+        search = plan(query.budget) if cheap else (yield from attempts(query, plan))
+        yield from search.improve(query.budget)
+        searches.append(search)
+    return searches[0]
+
+
+def _searches(_: Part) -> list[OrderSearch]:
+    return []
+
+
+def start(part: Part, query: Query) -> Turns:
+    search, budget = (yield from ordered(part, query)), query.budget
     drawing = 20.0 * query.samples * float(search.model.sizes[search.model.tables.variables].sum())
     yield Evidence(forecast=search.work + drawing, decisive=True)
     elimination = within_memory(search.model, search.order, budget)
@@ -76,26 +92,34 @@ def start(part: Part, query: Query) -> Turns:
 engine = Engine(start, "exact", answers=("z", "samples"))
 
 
-def within_memory(model: Model, order: Array, budget: Budget) -> "Elimination":
+def within_memory(model: Model, order: Array, budget: Budget, keeps: bool = False, length: int = 0) -> "Elimination":
+    """If it `keeps` them, there is room for all its products at once."""
     fixed: list[int] = []
-    while BYTES_AN_ENTRY * (plan := Elimination(model, order, fixed, budget)).most_held > MEMORY:
+    while True:
+        plan = Elimination(model, order, fixed, budget, length)
+        if BYTES_AN_ENTRY * plan.most_held + 16 * keeps * plan.entries <= MEMORY:
+            return plan
         if not plan.loads or plan.work > budget.left:
             raise Inconclusive("its tables would not fit in memory")
         fixed = [*fixed, plan.loads.most_common(1)[0][0]]
-    return plan
 
 
 class Elimination:
-    """The steps that eliminate the variables of a model of tables in one order. `fixed` holds ranks in that order."""
+    """The steps that eliminate the variables of a model of tables in one order. `fixed` holds ranks in that order.
 
-    def __init__(self, model: Model, order: Array, fixed: Sequence[int], budget: Budget) -> None:
+    With a `length`, polynomials are cut off after so many coefficients.
+    """
+
+    def __init__(self, model: Model, order: Array, fixed: Sequence[int], budget: Budget, length: int = 0) -> None:
+        self._longest, self.entries = length or math.inf, 0  # in all the products
         self._sizes: list[int] = model.sizes[order].tolist()
         self._ranks, self._fixed, self._steps = ranks_of(order), fixed, list[Step]()
         self._arrays, self._ids = (*model.tables.arrays, np.zeros(1)), [*model.tables.ids.tolist(), -1]
         ranked = replace(model.tables, variables=self._ranks[model.tables.variables])
-        self._layouts = [self._strides(scope) for scope, _ in ranked] + [{}]
+        lengths = [array.shape[-1] if array.ndim > len(scope) else 1 for scope, array in ranked]
+        self._layouts = [self._strides(scope, own) for (scope, _), own in zip(ranked, lengths)] + [{}]
         self.work, self.loads = 0.0, Counter[int]()  # by variable, the entries of the results that hold it
-        *tables, one = (self._operand(slot, layout) for slot, layout in enumerate(self._layouts))
+        *tables, one = map(self._operand, range(len(self._layouts)), self._layouts, [*lengths, 1])
         free = ~np.isin(ranked.variables, fixed)
         scopes = starts_of(free)[ranked.starts], ranked.variables[free]
         tree = bucket_tree(model.sizes[order], *scopes, np.arange(len(order))[::-1])
@@ -123,31 +147,34 @@ class Elimination:
                 self._buckets[min(product.strides, default=len(order))].append(product)
         self.work *= math.prod(self._sizes[variable] for variable in fixed)
 
-    def _strides(self, scope: Sequence[int]) -> dict[int, int]:
-        strides, stride = {}, 1
+    def _strides(self, scope: Sequence[int], length: int) -> dict[int, int]:
+        strides, stride = {}, length
         for variable in reversed(scope):
             strides[variable] = stride
             stride *= self._sizes[variable]
         return strides
 
-    def _operand(self, slot: int, layout: dict[int, int]) -> Operand:
+    def _operand(self, slot: int, layout: dict[int, int], length: int) -> Operand:
         strides = {variable: stride for variable, stride in layout.items() if variable not in self._fixed}
-        return Operand(math.prod(self._sizes[variable] for variable in strides), slot, strides)
+        return Operand(length * math.prod(self._sizes[variable] for variable in strides), slot, strides, length)
 
     def _multiply(self, left: Operand, right: Operand, summed: list[int]) -> Operand:
         kept = sorted({*left.strides, *right.strides}.difference(summed))
-        result = self._operand(len(self._ids) + len(self._steps), self._strides(kept))
+        length, pairs = int(min(left.length + right.length - 1, self._longest)), left.length * right.length
+        result = self._operand(len(self._ids) + len(self._steps), self._strides(kept, length), length)
         axes = [
             (self._sizes[v], (result.strides.get(v, 0), left.strides.get(v, 0), right.strides.get(v, 0)))
             for v in summed + kept
         ]
-        products, split, block = math.prod(size for size, _ in axes), len(axes), 1
+        products, split, block = pairs * math.prod(size for size, _ in axes), len(axes), pairs
         while split > 0 and block < max(256, math.sqrt(products)) and block * axes[split - 1][0] < 2**17:
             split -= 1
             block *= axes[split][0]
         # The summed axis turns fastest of the outer ones, so that a block of the result stays in the cache.
         outer = axes[1:split] + axes[: min(1, split)] if summed else axes[:split]
-        self._steps.append(Step(left.slot, right.slot, result.entries, tuple(outer), tuple(axes[split:])))
+        lengths = length, left.length, right.length
+        self._steps.append(Step(left.slot, right.slot, result.entries, tuple(outer), tuple(axes[split:]), lengths))
+        self.entries, self.most_held = self.entries + result.entries, max(self.most_held, 4 * block)
         self.work += STEP_WORK / 2 + CALL_WORK + REAL_WORK * products
         if result.entries > LARGE_TABLE:
             self.loads.update(dict.fromkeys(kept, result.entries))
@@ -155,7 +182,7 @@ class Elimination:
 
     def __call__(self, arithmetic: Arithmetic) -> Array:
         arithmetic.hold(self.most_held)
-        total = arithmetic.zeros(1)
+        total = arithmetic.zeros(self._steps[-1].entries)
         for values in np.ndindex(*(self._sizes[variable] for variable in self._fixed)):
             self._forward(arithmetic, values, total, range(len(self._ids)))
         return total
@@ -163,16 +190,36 @@ class Elimination:
     def _forward(self, arithmetic: Arithmetic, values: Sequence[int], total: Array, kept: Container[int]) -> dict:
         """Add to `total` the weight of the states with these fixed `values`. Returns the tables in the `kept` slots."""
         offsets, numbers = lru_cache(64)(_offsets), [arithmetic.numbers(array) for array in self._arrays]
-        slots = {
-            slot: numbers[array][sum(layout.get(v, 0) * value for v, value in zip(self._fixed, values)) :]
-            for slot, (array, layout) in enumerate(zip(self._ids, self._layouts))
-        }
+        slots = {slot: numbers[array][self._start(slot, values) :] for slot, array in enumerate(self._ids)}
         for slot, step in enumerate(self._steps, len(self._ids)):
             arithmetic.budget.spend(STEP_WORK / 2)
             left, right = (slots[s] if s in kept else slots.pop(s) for s in (step.left, step.right))
             out = slots[slot] = total if step is self._steps[-1] else arithmetic.zeros(step.entries)
-            arithmetic.add_products(out, left, right, offsets(step.outer).T.copy(), *offsets(step.inner))
+            arithmetic.add_products(out, left, right, offsets(step.outer).T.copy(), *offsets(step.inner, step.lengths))
         return slots
+
+    def _start(self, slot: int, values: Sequence[int]) -> int:
+        """Where one of the model's tables has these fixed `values`."""
+        return sum(self._layouts[slot].get(variable, 0) * value for variable, value in zip(self._fixed, values))
+
+    def derivatives(self, last: int, budget: Budget) -> tuple[float, Array]:
+        """ln Z, and ln of its derivative by each entry of the model's `last` so many tables (Darwiche 2003)."""
+        reals, first, offsets = Reals(budget, whole=False), len(self._ids), lru_cache(64)(_offsets)
+        wanted = {slot: reals.zeros(self._arrays[self._ids[slot]].size) for slot in range(first - 1 - last, first - 1)}
+        total = reals.zeros(1)
+        for values in np.ndindex(*(self._sizes[variable] for variable in self._fixed)):
+            slots = self._forward(reals, values, total, range(first + len(self._steps)))
+            found = {slot: own[self._start(slot, values) :] for slot, own in wanted.items()}
+            found[first + len(self._steps) - 1] = reals.numbers(np.zeros(1))
+            for slot, step in reversed(list(enumerate(self._steps, first))):
+                above, outer, inner = found.pop(slot), offsets(step.outer), offsets(step.inner)
+                for own, other, rows in ((step.left, step.right, [1, 0, 2]), (step.right, step.left, [2, 0, 1])):
+                    if own >= first:
+                        found[own] = reals.zeros(len(slots[own]))
+                    if own in found:
+                        reals.add_products(found[own], above, slots[other], outer[rows].T.copy(), *inner[rows])
+                del slots[slot]
+        return float(reals.logs(total[0])), reals.logs(np.concatenate(list(wanted.values())))
 
     def sample(self, count: int, rng: np.random.Generator, budget: Budget) -> tuple[float, Array]:
         """ln Z and `states[sample, variable]`. Given the variables eliminated later, a bucket is its own one's law."""
@@ -185,7 +232,7 @@ class Elimination:
         for variable, size in reversed(list(enumerate(self._sizes))):
             for some in np.array_split(states, 1 + count * size // SCORES_AT_ONCE, axis=1):
                 scores = rng.gumbel(size=(some.shape[1], size))
-                for _, slot, strides in self._buckets[variable]:
+                for _, slot, strides, _ in self._buckets[variable]:
                     rows = np.dot(list(strides.values()), some[list(strides)])  # the variable itself is still 0
                     scores += reals.logs(slots[slot][rows[:, None] + strides[variable] * np.arange(size)])
                     budget.record(20.0 * scores.size)
@@ -193,9 +240,10 @@ class Elimination:
         return float(reals.logs(total[0])), states[self._ranks].T
 
 
-def _offsets(axes: tuple[tuple[int, Strides], ...]) -> Array:
-    """[operand, joint value]: where each joint value of these axes lies."""
-    offsets = np.zeros((3, 1), np.int64)
+def _offsets(axes: tuple[tuple[int, Strides], ...], lengths: Strides = (1, 1, 1)) -> Array:
+    """[operand, joint value]: where each joint value of these axes lies, and each product of two coefficients."""
+    rights, lefts = np.divmod(np.arange(lengths[1] * lengths[2]), lengths[1])
+    offsets = np.array([lefts + rights, lefts, rights]).compress(lefts + rights < lengths[0], axis=1)
     for size, strides in reversed(axes):
         offsets = (np.multiply.outer(strides, np.arange(size))[:, :, None] + offsets[:, None, :]).reshape(3, -1)
     return offsets

@@ -1,5 +1,6 @@
 """Listing the valid states of a Model that has few, however large its product space is."""
 
+from collections.abc import Generator
 from functools import partial
 
 import numpy as np
@@ -23,13 +24,17 @@ MOST_CELLS = 4_000_000  # states times variables
 LISTING_WORK = 2e9
 
 
-def start(part: Part, query: Query) -> Turns:
-    def listed(budget: Budget) -> Array:
+def listed(part: Part, query: Query) -> Generator[Evidence, None, Array]:
+    def attempt(budget: Budget) -> Array:
         if (states := _search(part.model, MOST_CELLS // (1 + part.model.variable_count), budget)) is None:
             raise Inconclusive("the valid states are too many to list")
         return states
 
-    if not len(states := (yield from attempts(query, listed))):
+    return attempts(query, attempt)
+
+
+def start(part: Part, query: Query) -> Turns:
+    if not len(states := (yield from listed(part, query))):
         yield Evidence("exact", -np.inf, basis="a search that left no state untried")
     law = normalised(log_weights := part.model.log_weights(states))
     chosen = states.astype(np.uint16)[part.generator("listed").choice(len(states), query.samples, p=law)]

@@ -53,11 +53,14 @@ class OrderSearch:
             shuffles *= 2
 
     def _consider(self, order: Array) -> None:
-        tables = self.model.tables
-        tree = bucket_tree(self.model.sizes, tables.starts, tables.variables, order[::-1])
-        work = REAL_WORK * tree.entries + 1.4 * STEP_WORK * (len(tables) + len(order) / 2)
-        if not tree.splits and work < self.work:
+        if (work := self.work_of(self.model.tables, order)) < self.work:
             self.work, self.order = work, order
+
+    def work_of(self, tables: Tables, order: Array | None = None) -> float:
+        """Of eliminating these tables, by default in the best order so far."""
+        order = self.order if order is None else order
+        tree = bucket_tree(self.model.sizes, tables.starts, tables.variables, order[::-1])
+        return math.inf if tree.splits else REAL_WORK * tree.entries + 1.4 * STEP_WORK * (len(tables) + len(order) / 2)
 
 
 def with_chains(model: Model, budget: Budget) -> Model:

@@ -4,6 +4,7 @@ Only states that can be reached are held, so tight constraints make it cheap. It
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,10 +12,24 @@ from tallywalk.budget import Budget
 from tallywalk.contract.extension import Engine
 from tallywalk.errors import Inconclusive
 from tallywalk.exact.arithmetic import NO_OFFSETS, Arithmetic, evaluate
-from tallywalk.exact.automata import ADD, KIND, LEAST, MASK, MOST, RULE_OUT, SHIFT, TEST, WORD, Automaton, Stage, Weight
+from tallywalk.exact.automata import (
+    ADD,
+    KIND,
+    LEAST,
+    MASK,
+    MOST,
+    RULE_OUT,
+    SHIFT,
+    TEST,
+    WORD,
+    Automaton,
+    Stage,
+    Weight,
+    diagram_of,
+)
 from tallywalk.exact.normal_form import normal_form
 from tallywalk.jit import kernel
-from tallywalk.model import Model
+from tallywalk.model import Model, Sum, Tables
 from tallywalk.model.factors import Array
 from tallywalk.model.flat import grouped, owners, ranks_of, scopes
 from tallywalk.model.graph import graph_of_cliques, local_scopes
@@ -33,8 +48,7 @@ CACHED_EDGES = 2**17  # past this many, a look-up in the hash table mostly misse
 def start(part: Part, query: Query) -> Turns:
     def count(budget: Budget) -> Evidence:
         budget.require(least_sweep_work(part.model))
-        if (model := part.kept(normal_form)(budget).model).compiled:
-            raise Inconclusive("it cannot read a plugin's factor")
+        model = part.kept(normal_form)(budget).model
         return evaluate("dynamic programming over frontier states", Sweep(model, budget), is_whole(model), budget)
 
     if has_zeros(part.model):  # otherwise every state can be reached, and elimination does better
@@ -46,12 +60,13 @@ engine = Engine(start, "exact")
 
 class Sweep:
     def __init__(self, model: Model, budget: Budget) -> None:
-        self.model, self.order = model, _best_order(model, budget)
+        self.model, self.order = model, _best_order(_with_ties(model), budget)
+        self.diagrams = [diagram_of(call, model.sizes, ranks_of(self.order), budget) for call in model.compiled]
 
     def __call__(self, arithmetic: Arithmetic) -> Array:
         budget = arithmetic.budget
         states, totals = np.zeros((1, 1), np.int64), arithmetic.numbers(np.zeros(1))
-        for done, stage in enumerate(Automaton(self.model, self.order, budget).stages(), 1):
+        for done, stage in enumerate(Automaton(self.model, self.order, self.diagrams, budget).stages(), 1):
             began = budget.spent
             budget.spend(STAGE_WORK)
             children, sources, values = _expand(stage, states, arithmetic)
@@ -130,6 +145,18 @@ def _carry(
     out = arithmetic.zeros(count)
     arithmetic.add_products(out, totals, arithmetic.numbers(log_weights), NO_OFFSETS, targets, lefts, rights)
     return out
+
+
+def _with_ties(model: Model) -> Model:
+    """For choosing an order: each group that a plugin's diagram ties stands as a Sum with a few states."""
+    sums = list(model.sums)
+    for call in model.compiled:
+        diagram, data = call.factor.diagram, call.data
+        if not diagram or (ties := diagram.ties(data.ints, data.reals, model.sizes[call.variables])) is None:
+            raise Inconclusive("it cannot read a plugin's factor")
+        for tie in (call.variables[list(tie)].tolist() for tie in ties):
+            sums.append(Sum(Tables.of(((v,), np.arange(model.sizes[v])) for v in tie), 0, 2))
+    return replace(model, sums=tuple(sums), compiled=())
 
 
 def _best_order(model: Model, budget: Budget) -> Array:

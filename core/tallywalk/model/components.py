@@ -36,11 +36,8 @@ def components(model: Model, lumped_states: int = 0) -> list[tuple[Array, Model]
     factor_starts, factors = grouped(labels[firsts], len(used))
     renamed = np.empty(count, np.int64)
     renamed[by_part] = np.arange(count) - variable_starts[labels[by_part]]
-    tables = replace(model.tables, variables=renamed[model.tables.variables])
-    wide: list[Sum | Compiled] = [
-        *(replace(s, terms=replace(s.terms, variables=renamed[s.terms.variables])) for s in model.sums),
-        *(replace(factor, variables=renamed[factor.variables]) for factor in model.compiled),
-    ]
+    local = model.renamed(renamed, model.sizes)
+    tables, wide = local.tables, [*local.sums, *local.compiled]
     parts = []
     for part in range(len(used)):
         members = by_part[variable_starts[part] : variable_starts[part + 1]]

@@ -104,6 +104,10 @@ class Tables:
         """The tables that do more than rule values out."""
         return self.where(is_weighted)
 
+    def equals(self, other: "Tables") -> bool:
+        mine, theirs = ((own.starts, own.variables, own.ids, *own.arrays) for own in (self, other))
+        return len(mine) == len(theirs) and all(map(np.array_equal, mine, theirs))
+
     def total(self, states: Array) -> Array:
         """The sum of all tables, at each row of `states[particle, variable]`."""
         total = np.zeros(len(states), self.arrays[0].dtype if self.arrays else np.int64)
@@ -126,6 +130,13 @@ class Sum:
     low: int
     high: int
     log_weights: Array | None = None
+
+    def within(self, low: int, high: int) -> "Sum":
+        """The same weights in that window, and zero outside it."""
+        low, high, own = max(low, self.low), min(high, self.high), self.log_weights
+        return Sum(
+            self.terms, low, high, None if own is None or low > high else own[low - self.low : high - self.low + 1]
+        )
 
     def log_weight(self, totals: Array) -> Array:
         inside = (self.low <= totals) & (totals <= self.high)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tallywalk.model.factors import Array, Compiled, Sum, Tables
+from tallywalk.model.factors import Array, Compiled, Sum, Tables, starts_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +57,11 @@ class Model:
         """Whether no factor is on more than one variable."""
         return not self.sums and not self.compiled and bool((self.tables.arities == 1).all())
 
+    @property
+    def is_bounded(self) -> bool:
+        """Whether no Compiled factor can pass 1, so that leaving them out gives an upper bound."""
+        return all(call.factor.is_constraint or call.factor.is_chance for call in self.compiled)
+
     def log_weights(self, states: Array) -> Array:
         """ln gamma at each row of `states[particle, variable]`. This defines the Model; kernels must agree with it."""
         total = self.log_constant + self.tables.total(states).astype(np.float64)
@@ -71,6 +76,34 @@ class Model:
         masks = (((v,), np.where(np.arange(self.sizes[v]) == a, 0.0, -np.inf)) for v, a in zip(variables, values))
         return replace(self, tables=self.tables + Tables.of(masks))
 
+    def within(self, terms: Tables, low: int, high: int) -> "Model":
+        """The same weights where the total of `terms` is in that window. A Sum of those terms is itself narrowed."""
+        same = next((own for own in self.sums if own.terms.equals(terms)), Sum(terms, low, high))
+        sums = (*(own for own in self.sums if own is not same), narrowed := same.within(low, high))
+        return replace(self, sums=sums) if narrowed.low <= narrowed.high else replace(self, log_constant=-np.inf)
+
+    def times(self, *others: "Model") -> "Model":
+        """With their factors too. They are on its variables, and the last may append more."""
+        models = (self, *others)
+        return replace(
+            self,
+            sizes=models[-1].sizes,
+            tables=sum((other.tables for other in others), self.tables),
+            sums=tuple(factor for model in models for factor in model.sums),
+            compiled=tuple(factor for model in models for factor in model.compiled),
+            log_constant=sum(model.log_constant for model in models),
+        )
+
+    def renamed(self, names: Array, sizes: Array) -> "Model":
+        """Its factors, with each variable v as `names[v]` among variables of these sizes."""
+        return Model(
+            sizes,
+            replace(self.tables, variables=names[self.tables.variables]),
+            tuple(replace(own, terms=replace(own.terms, variables=names[own.terms.variables])) for own in self.sums),
+            tuple(replace(call, variables=names[call.variables]) for call in self.compiled),
+            self.log_constant,
+        )
+
     def variable_names(self) -> list[str]:
         names = [f"variable {number + 1}" for number in range(self.variable_count)]
         for family in self.families:
@@ -78,6 +111,17 @@ class Model:
                 shown = ", ".join(map(str, index)) if isinstance(index, tuple) else index
                 names[variable] = family.name if index is None else f"{family.name}[{shown}]"
         return names
+
+    def laws(self, chances: Array) -> dict[str, dict[Hashable, dict[Any, float]]]:
+        """In the user's names: by family and index, the chance of each value. `chances` has them end to end."""
+        starts, flat = starts_of(self.sizes), chances.tolist()
+        return {
+            family.name: {
+                index: dict(zip(domain, flat[starts[variable] : starts[variable + 1]]))
+                for variable, index, domain in zip(family.variables, family.indices, family.domains)
+            }
+            for family in self.families
+        }
 
     def describe(self, state: Array) -> dict[str, list[list[Any]]]:
         """A state in the user's names and values: [index, value] pairs for each family."""

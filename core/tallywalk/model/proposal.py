@@ -10,7 +10,7 @@ from tallywalk.contract.extension import Move
 from tallywalk.errors import Place
 from tallywalk.model.factors import Array
 
-ChainName = Literal["gibbs", "metropolis"]
+ChainName = Literal["gibbs", "metropolis", "plain"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from tallywalk.paths.observables import Observe
 from tallywalk.paths.path import Path
+from tallywalk.paths.readings import readers
 from tallywalk.result import Check
 from tallywalk.solver.part import Part
 from tallywalk.solver.query import Query
@@ -39,10 +39,9 @@ class Candidate(ABC):
         """Work grows, and variance falls, about in proportion to `effort`, which is at least 1."""
 
     def main_path(self, effort: float) -> Path:
-        """For the run that answers, which also reads the observables."""
-        path, observables = self.path(effort), self.query.observables
-        observe = Observe(observables, self.part.model.variable_count, len(path.labels) - 1)
-        return path.then(observe) if observables else path
+        """For the run that answers, which also takes the readings."""
+        path = self.path(effort)
+        return path.then(*readers(self.query, self.part.model.sizes, len(path.labels) - 1))
 
     @property
     def bounds(self) -> tuple[Check, ...]:

@@ -51,7 +51,8 @@ def _joining(part: Part, query: Query) -> list[Candidate]:
         orders = {"the spec's": with_auxiliaries(part.lifted.model, part.model.variable_count, query.variable_order)}
     names = sorted(orders, key=lambda name: (part.tree(orders[name], TUNING.first_i_bound).splits, name != "sweep"))
     plain = weighted = AddVariables(part, query, orders, names[0])
-    while stronger := weighted.enlarged(TUNING.head_start / 5 / ENTRY_WORK):  # so small as to cost less than a pilot
+    free = min(TUNING.most_entries, TUNING.head_start / 5 / ENTRY_WORK)  # so few entries cost less than a pilot
+    while stronger := weighted.enlarged(free):
         weighted = stronger
     found, splits = part.fixed_points, weighted.tree.splits
     sweep, min_fill = (replace(plain, order_name=name) if name in names else plain for name in ("sweep", "min-fill"))

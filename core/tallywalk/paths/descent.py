@@ -14,11 +14,11 @@ from tallywalk.errors import Inconclusive
 from tallywalk.model.factors import Array
 from tallywalk.paths.burn_in import PILOT_TILES, BurnIn, Start, plan_start
 from tallywalk.paths.candidate import Candidate
-from tallywalk.paths.observables import Observe
 from tallywalk.paths.path import REPLICA_BYTES, Action, Path, Segment, Walk
+from tallywalk.paths.readings import readers
 from tallywalk.paths.stages import Stages, Step
 from tallywalk.solver.part import Part
-from tallywalk.solver.query import Observables, Query
+from tallywalk.solver.query import Query
 from tallywalk.tuning import TUNING
 
 LOOSE = 0.2  # the correlation between a particle's score before and after a stage's moves
@@ -38,11 +38,11 @@ class Descent:
 
 @dataclass(eq=False)
 class Descents(Candidate):
-    """`observed` has the observables to read at each stage, if not just the query's at the last."""
+    """`observed` has what to read at each stage before the last."""
 
     stages: Stages
     reduction: str = ""
-    observed: Mapping[int, Observables] = field(default_factory=dict)
+    observed: Mapping[int, list[Action]] = field(default_factory=dict)
     base_error: float = 0.0
     patience = 1  # times the burn-in that the pilot measured
 
@@ -65,17 +65,17 @@ class Descents(Candidate):
             descents.append(descent)
         return descents
 
-    def path(self, effort: float, observed: Mapping[int, Observables] | None = None) -> Path:
+    def path(self, effort: float, observed: Mapping[int, list[Action]] | None = None) -> Path:
         stages, segments = self.stages, []
         chain, mixing = stages.chain(len(stages.inverted)), math.ceil(math.sqrt(effort / TUNING.roomy_tiles / 4))
-        observers = {stage: Observe(some, stages.shape.rows, stage) for stage, some in (observed or {}).items() if some}
+        observers = dict(observed or {})
         for descent in self._descents:
             start, visits, tiles = descent.start, descent.visits, max(1, round(effort / mixing))
             start = start.shared(tiles, self.patience) if isinstance(start, BurnIn) else start
             steps = (Step(stages, *pair, mixing * moves) for pair, moves in zip(pairwise(visits), descent.moves))
             actions: list[Action] = []
             for stage, action in zip(visits, (start, *steps)):
-                actions += [action, observers.pop(stage)] if stage in observers else [action]
+                actions += [action, *observers.pop(stage, ())]
             step_work = 2 * chain.target.measure_work + stages.shape.rows + 30
             work = start.work + mixing * sum(descent.moves) * chain.work + len(visits) * step_work
             segments.append(
@@ -85,7 +85,8 @@ class Descents(Candidate):
         return Path(stages.log_base, tuple(segments), stages.labels, chain.name, forward, self.base_error)
 
     def main_path(self, effort: float) -> Path:
-        return self.path(effort, self.observed or {len(self.stages.inverted): self.query.observables})
+        last = len(self.stages.inverted)
+        return self.path(effort, {**self.observed, last: readers(self.query, self.part.model.sizes, last)})
 
 
 def descend(stages: Stages, visits: range, start: Start, part: Part, query: Query, tiles: int) -> Descent:

@@ -9,10 +9,8 @@ import numpy as np
 from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.chains.kernels.layout import HARD
 from tallywalk.paths.burn_in import CLASSES, Start
-from tallywalk.paths.observables import Observe
-from tallywalk.paths.path import Action, Path, Segment, Walk
+from tallywalk.paths.path import Path, Segment, Walk
 from tallywalk.paths.stages import Stages
-from tallywalk.solver.query import Observables
 from tallywalk.tuning import TUNING
 
 
@@ -44,15 +42,13 @@ def replicas_for(samples: int) -> int:
     return max(TUNING.first_look, math.ceil(samples / (TUNING.roomy_tiles * LANES)))
 
 
-def fresh_path(stages: Stages, starts: Sequence[Start], samples: int, observables: Observables) -> Path:
+def fresh_path(stages: Stages, starts: Sequence[Start], samples: int) -> Path:
     """For `replicas_for(samples)` replicas. `starts` has one for each ratio."""
     segments, replicas, top = [], replicas_for(samples), len(stages.inverted)
     tiles, measure_work = math.ceil(samples / replicas / LANES), stages.chain(top).target.measure_work
     for ratio, (inverted, start) in enumerate(zip(stages.inverted, starts)):
-        actions: list[Action] = [start, Score(stages, ratio + inverted, ratio + (not inverted), samples, replicas)]
-        if observables and ratio == top - 1:
-            actions.insert(1 if inverted else 2, Observe(observables, stages.shape.rows, top))
+        actions = start, Score(stages, ratio + inverted, ratio + (not inverted), samples, replicas)
         work = start.work + measure_work / top + 15
-        segments.append(Segment(tuple(actions), 1, stages.shape, tiles, work, 12, -1 if inverted else 1))
+        segments.append(Segment(actions, 1, stages.shape, tiles, work, 12, -1 if inverted else 1))
     forward = top == 1 and not starts[0].moves
     return Path(stages.log_base, tuple(segments), stages.labels, stages.chain(top).name, forward)

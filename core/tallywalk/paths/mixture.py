@@ -12,6 +12,7 @@ import numpy as np
 
 from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.chains.population import Shape
+from tallywalk.jit import kernel
 from tallywalk.lookahead.modes import FixedPoints
 from tallywalk.model.factors import Array
 from tallywalk.paths.add_variables import AddVariables
@@ -40,9 +41,29 @@ class Markers:
 
     def log_shares(self, values: Array) -> Array:
         """[mode, particle], from the particles' values in `rows`."""
-        places = values + np.arange(len(self.rows)) * self.log_laws.shape[2]
-        scores = np.array([log_law.take(places).sum(axis=1) for log_law in self.log_laws])
-        return scores - np.logaddexp.reduce(scores)
+        scores = np.zeros((len(values), len(self.log_laws)))
+        _add_scores(np.ascontiguousarray(values, np.uint16), self._by_value, scores)
+        scores -= scores.max(axis=1, keepdims=True)
+        return scores.T - np.log(np.exp(scores).sum(axis=1))
+
+    @cached_property
+    def _by_value(self) -> Array:
+        return np.ascontiguousarray(self.log_laws.transpose(1, 2, 0), np.float64)
+
+    @property
+    def work(self) -> float:
+        """For one particle."""
+        return len(self.rows) * (3 + 0.25 * len(self.log_laws)) + 10 * len(self.log_laws)
+
+
+@kernel
+def _add_scores(values: Array, log_laws: Array, scores: Array) -> None:
+    for particle in range(len(values)):
+        own = scores[particle]
+        for marker in range(values.shape[1]):
+            log_chances = log_laws[marker, min(values[particle, marker], log_laws.shape[1] - 1)]  # or else it is dead
+            for mode in range(len(own)):
+                own[mode] += log_chances[mode]
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +146,8 @@ class Mixture(Candidate):
     def _smallest(self) -> Path:
         part, query, rng = self.part, self.query, self.part.generator("mixture")
         joins = (join_path(part, query, self.guided.plan(beliefs)) for beliefs in self.modes)
-        branches = [path.then(Share(k, Markers.of(part.fixed_points, path))) for k, path in enumerate(joins)]
+        shares = ((path, Share(k, Markers.of(part.fixed_points, path))) for k, path in enumerate(joins))
+        branches = [path.then(share, work=share.markers.work) for path, share in shares]
         segments = [branch.segments[0] for branch in branches]
         ratios = [segment.walk(rng, part.clock, query.device).population.log_z()[0] for segment in segments]
         self.log_masses = np.array([branch.log_base for branch in branches]) + ratios

@@ -108,7 +108,7 @@ class Path(SentOnce):
     def with_tiles(self, tiles: float) -> "Path":
         return replace(self, segments=tuple(segment.with_tiles(tiles) for segment in self.segments))
 
-    def then(self, action: Action) -> "Path":
-        """With a reading at the end of its last segment."""
+    def then(self, *actions: Action, work: float = 0.0) -> "Path":
+        """With readings at the end of its last segment, which take that much `work` for a particle."""
         *others, last = self.segments
-        return replace(self, segments=(*others, replace(last, actions=(*last.actions, action))))
+        return replace(self, segments=(*others, replace(last, actions=last.actions + actions, work=last.work + work)))

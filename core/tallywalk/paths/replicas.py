@@ -11,9 +11,8 @@ from tallywalk.chains.device import Device
 from tallywalk.chains.kernels.lanes import LANES
 from tallywalk.clock import Clock
 from tallywalk.model.factors import Array
-from tallywalk.paths.observables import averages
 from tallywalk.paths.path import Path
-from tallywalk.result import Average, Stage
+from tallywalk.result import Stage
 from tallywalk.solver.evidence import Evidence
 from tallywalk.solver.part import Part, generator
 from tallywalk.solver.query import Query
@@ -91,10 +90,6 @@ class Replicas:
         errors = np.sqrt(self.variances / self.count + self.path.base_error**2)
         return errors * reach(self.count, delta) + self.part.rounding
 
-    def observables(self, stage: int) -> dict[str, Average]:
-        reading = self.reading(("observables", stage))
-        return averages(list(self.query.observables), *reading, self.query.delta) if reading else {}
-
     def evidence(self, reduction: str | None, method: str) -> Evidence:
         """An estimate, with an interval unless a few replicas hold most of the weight."""
         if (log_z := float(self.log_means[-1])) == -math.inf:
@@ -106,7 +101,6 @@ class Replicas:
             log_z=log_z,
             interval=(log_z - half_width, log_z + half_width) if self.variances.max() <= 1 else None,
             basis=f"{self.count:,} independent replicas of {self.path.particles:,} particles; {method}",
-            observables=self.observables(len(labels) - 1),
             stages=tuple(map(Stage, names, np.diff(self.log_means[ends], prepend=0.0).tolist())),
             chain=self.path.chain,
             reduction=reduction,

@@ -1,40 +1,42 @@
 """`--curve PARAM`: ln Z and the observables at every stage of one run of `vary`.
 
-The stages are the spec's `vary` values if it has them for this parameter. Otherwise pilots split the way from 0 to the
-parameter's value until every step has even weights, which crowds the stages where the law changes fastest.
+The stages are the spec's `vary` values if it has them for this parameter. Otherwise pilots split the way from its start
+to the parameter's value until every step has even weights, which crowds the stages where the law changes fastest.
 """
 
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from tallywalk.compiler.expressions.source import show, suggest
-from tallywalk.compiler.grounding import Observable, ground
+from tallywalk.compiler.grounding import Grounded, ground
 from tallywalk.compiler.spec import Spec
 from tallywalk.contract.extension import Engine
 from tallywalk.errors import Inconclusive, SpecError
 from tallywalk.exact import find_state
 from tallywalk.model.components import contents
-from tallywalk.model.factors import Array
 from tallywalk.paths.burn_in import SEARCH_WORK, plan_start
 from tallywalk.paths.descent import Descents, descend
-from tallywalk.paths.embedding import Embedding
 from tallywalk.paths.model_stages import ModelStages
+from tallywalk.paths.path import Action
+from tallywalk.paths.readings import Observe
 from tallywalk.paths.replicas import Replicas
 from tallywalk.paths.vary import blaming, distinct, exact_base, law_at, log_base_of, spec_at
-from tallywalk.result import CurvePoint
+from tallywalk.result import Average, CurvePoint, Derived, plain_number
+from tallywalk.sampling.averages import Moments
 from tallywalk.sampling.particles import estimate_by
 from tallywalk.sampling.race import Race
 from tallywalk.sampling.rivals import Rivals
+from tallywalk.sampling.tails import Tails
 from tallywalk.solver.answer import result_of
 from tallywalk.solver.evidence import Evidence, Turns
 from tallywalk.solver.part import Part
-from tallywalk.solver.query import Observables, Query
+from tallywalk.solver.query import Query
 from tallywalk.solver.statistics import reach
 from tallywalk.solver.turns import Solver
 from tallywalk.tuning import TUNING
@@ -58,7 +60,7 @@ def start(part: Part, query: Query) -> Turns:
     yield from estimate_by(Race(query, [candidate], []), Rivals(part, query), curve.with_points)
 
 
-engine = Engine(start, "empirical", ("z", "observables", "curve"), "particles")
+engine = Engine(start, "empirical", ("z", "observables", "marginals", "curve"), "particles")
 
 
 def _estimate_base(stages: ModelStages, query: Query) -> tuple[float, float]:
@@ -79,29 +81,31 @@ class Curve:
             raise SpecError(f"there is no param {show(name)} for the curve", hint=hint)
         self.part, self.query, self.spec, self.param, self.empty = part, query, spec, name, list[Any]()
         choice = spec.reduction
-        self.declared = choice.options if choice.kind == "vary" and choice.options["param"] == name else {}
+        is_declared = choice.kind == "vary" and choice.options["param"] == name and query.curve_from is None
+        self.declared, self.first = choice.options if is_declared else {}, plain_number(query.curve_from or 0)
         self.values = distinct(self.declared.get("values", [spec.params[name]]))
+        self._grounded: dict[int, Grounded] = {}  # by stage
         self._law = cache(lambda value: law_at(spec, part, query, name, value, clustered=True))
         for value in self.values:
             if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
                 raise SpecError(f"a curve needs a param that is a finite number, but {name} is {show(value)}")
-        if not self.declared and not self.values[0]:
-            raise SpecError(f"the curve runs from 0 to the value of {name}, which is 0", hint="Change it with --set.")
+        if not self.declared and self.values[0] == self.first:
+            cause = f"the curve runs from {self.first} to the value of {name}, which is {self.first}"
+            raise SpecError(cause, hint="Change it with --set, or the start with --curve-from.")
 
     def stages(self) -> ModelStages:
         return ModelStages([self._law(value) for value in self.values], self.part.clock)
 
-    def observed(self, stages: ModelStages) -> Mapping[int, Observables]:
+    def observed(self, stages: ModelStages) -> Mapping[int, list[Action]]:
         """An observable may read the parameter, so each stage grounds its own."""
-        observed = {}
-        for stage, law in enumerate(stages.laws if self.query.observables else ()):
+        observed: dict[int, list[Action]] = {}
+        for stage, law in enumerate(stages.laws[:-1] if self.query.observables else ()):
             with blaming(f"with {law.label}, "):
-                staged = spec_at(self.spec, self.param, self.values[min(stage, len(self.values) - 1)])
-                bare = replace(staged, outline=replace(staged.outline, initial=(), sections={}))
-                found = ground(bare, self.part.clock.check).observables
-            observed[stage] = {
-                name: replace(one, read=partial(_evaluate, one, law.embedding)) for name, one in found.items()
-            }
+                staged = spec_at(self.spec, self.param, self.values[stage])
+                bare = replace(staged.outline, constraints=(), weights=(), probabilities=(), initial=(), sections={})
+                own = self._grounded[stage] = ground(replace(staged, outline=bare), self.part.clock.check)
+            own_states = law.embedding.own_states if law.embedding else None
+            observed[stage] = [Observe(own.observables, stages.shape.rows, stage, self.query.derived_from, own_states)]
         return observed
 
     def with_points(self, replicas: Replicas, answer: Evidence) -> Evidence:
@@ -110,11 +114,18 @@ class Curve:
         reaches = replicas.half_widths(min(1, 2 / len(log_zs)) * self.query.delta).tolist()
         points = [CurvePoint(float(value), -math.inf, -math.inf, -math.inf) for value in self.empty]
         for stage, (value, log_z, half) in enumerate(zip(self.values, log_zs, reaches)):
-            points.append(CurvePoint(float(value), log_z, log_z - half, log_z + half, replicas.observables(stage)))
+            points.append(CurvePoint(float(value), log_z, log_z - half, log_z + half, *self._read(replicas, stage)))
+        points[-1] = replace(points[-1], observables=answer.observables, derived=answer.derived)
         return replace(answer, curve=tuple(points))
 
+    def _read(self, replicas: Replicas, stage: int) -> tuple[dict[str, Average], dict[str, Derived]]:
+        own = self._grounded.get(stage)
+        if not (own and (moments := Moments.read(replicas, stage, own.observables))):
+            return {}, {}
+        return moments.averages(), moments.derived(own.derived, Tails(replicas, stage).reaches(moments, assumed=True))
+
     def place_stages(self) -> ModelStages:
-        self.values = self._divide(0, self.values[-1], FIRST_STEPS)
+        self.values = self._divide(self.first, self.values[-1], FIRST_STEPS)
         rng, clock = self.part.generator("empty stages"), self.part.clock
         while find_state(self._law(self.values[0]).model, rng, SEARCH_WORK, clock).exhausted:
             self.empty.append(self.values.pop(0))
@@ -160,7 +171,3 @@ class Curve:
         except SpecError:
             return True
         return half in (below, whole)
-
-
-def _evaluate(observable: Observable, embedding: Embedding | None, states: Array) -> Array:
-    return observable(embedding.own_states(states) if embedding else states)

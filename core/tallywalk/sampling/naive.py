@@ -49,7 +49,7 @@ def start(part: Part, query: Query) -> Turns:
     stages = LevelStages(exact_start.chain, [level], ["every constraint and weight"])
     samples, delta, is_guess = given or TUNING.first_look * LANES, query.delta, not given
     for number in count():
-        path = replace(fresh_path(stages, [exact_start], samples, query.observables).then(Moments(samples)), chain=None)
+        path = replace(fresh_path(stages, [exact_start], samples).then(Moments(samples)), chain=None)
         replicas = Replicas(path, part, query, "naive", number)
         yield Evidence(forecast=(work := replicas_for(samples) * replicas.work), plan=stages.labels)
         reading = replicas.extend(replicas_for(samples), "sampling the product space").reading("moments")
@@ -69,7 +69,7 @@ def start(part: Part, query: Query) -> Turns:
                 estimate, interval=(stages.log_base + math.log(low) - part.rounding, log_high), basis=basis
             )
         else:
-            estimate = Evidence(bounds=() if part.model.compiled else (Check("naive", "upper", log_high, risk=delta),))
+            estimate = Evidence(bounds=(Check("naive", "upper", log_high, risk=delta),) * part.model.is_bounded)
         if not is_guess and _is_narrow(total / samples, low, high, query.epsilon):
             yield (yield from rivals.challenge(estimate, forward=True))
             if delta < query.delta / 2**TUNING.retries or (given and number >= TUNING.retries):
@@ -88,7 +88,7 @@ def start(part: Part, query: Query) -> Turns:
         )
 
 
-engine = Engine(start, "empirical", ("z", "observables"), "naive")
+engine = Engine(start, "empirical", ("z",), "naive")
 
 
 def _has_flat_weights(model: Model) -> bool:

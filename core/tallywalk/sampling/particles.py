@@ -16,6 +16,7 @@ from tallywalk.paths.replicas import Replicas
 from tallywalk.sampling.draws import watching_likeness, with_draws
 from tallywalk.sampling.pilot import Pilot
 from tallywalk.sampling.race import Race
+from tallywalk.sampling.refining import Refiner, is_seconded
 from tallywalk.sampling.rivals import Rivals, require_precision
 from tallywalk.sampling.strata import trusted_race
 from tallywalk.solver.evidence import Evidence, Turns
@@ -41,28 +42,26 @@ def start(part: Part, query: Query) -> Turns:
         yield from estimate_by(Race(query, *candidates(part, query)), Rivals(part, query), finish)
 
 
-engine = Engine(start, "empirical", ("z", "samples", "observables"), "particles")
+engine = Engine(start, "empirical", ("z", "samples", "observables", "marginals"), "particles")
 
 
 def estimate_by(race: Race, rivals: Rivals, finish: Callable[[Replicas, Evidence], Evidence]) -> Turns:
     """`finish` adds to an answer whatever else is read from its replicas."""
     while leader := (yield from race.run()):
-        if replicas := (yield from _main_run(race, leader)):
-            estimate = replicas.evidence(leader.candidate.reduction, leader.candidate.name)
-            yield finish(replicas, (yield from rivals.challenge(estimate, replicas.path.forward, leader)))
+        if found := (yield from _main_run(race, leader)):
+            replicas, estimate = found
+            if (yield from is_seconded(race, leader, replicas)):
+                yield finish(replicas, (yield from rivals.challenge(estimate, replicas.path.forward, leader)))
             leader.refute()
     raise Inconclusive(race.evidence().doubt or "every path was refuted, unconfirmed or too large for memory")
 
 
-def _main_run(race: Race, pilot: Pilot) -> Generator[Evidence, None, Replicas | None]:
-    """Replicas with a narrow interval. None if they show that the pilot was wrong about its candidate."""
+def _main_run(race: Race, pilot: Pilot) -> Generator[Evidence, None, tuple[Replicas, Evidence] | None]:
+    """Replicas with narrow intervals, and what they say. None if they show that the pilot was wrong."""
     candidate, effort = pilot.candidate, _effort(race, pilot)
     replicas = pilot.fresh(watching_likeness(candidate, candidate.main_path(effort)))
-    so_far, allowed, needed = (
-        replace(race.evidence(pilot), plan=replicas.path.labels),
-        math.log1p(candidate.query.epsilon),
-        0.0,
-    )
+    so_far, refiner = replace(race.evidence(pilot), plan=replicas.path.labels), Refiner(replicas)
+    allowed, needed = math.log1p(candidate.query.epsilon), 0.0
     while True:
         more = max(TUNING.first_look, replicas.count)
         yield replace(so_far, forecast=more * replicas.work)
@@ -75,8 +74,9 @@ def _main_run(race: Race, pilot: Pilot) -> Generator[Evidence, None, Replicas | 
         if not (so_far := replicas.evidence(candidate.reduction, candidate.name)).interval:
             pilot.adopt(effort, replicas)
             return None
-        if (excess := float(replicas.half_widths(candidate.query.delta)[-1]) / allowed) <= 1:
-            return replicas
+        so_far, unrefined = yield from refiner.read(so_far)
+        if max(unrefined, excess := float(replicas.half_widths(candidate.query.delta)[-1]) / allowed) <= 1:
+            return replicas, so_far
         needed = 2 ** math.ceil(math.log2(replicas.count * excess**2))
         others = [race.cost(other) for other in race.ranking() if other.settled and other is not pilot]
         if (needed - replicas.count) * replicas.work > TUNING.growth * min(others, default=math.inf):

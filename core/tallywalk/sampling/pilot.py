@@ -21,6 +21,7 @@ class Pilot:
         self.log_zs = np.zeros(0)  # every replica so far. Each came from a path fixed beforehand.
         self.latest, self.estimate = Summary(-math.inf, math.inf, 1), Evidence()  # by the replicas at this effort
         self.typical_log_z = -math.inf  # their mean of ln Z, leaving out the dead
+        self.calm_log_zs = np.zeros(0)  # every replica since it first settled, which may have been by luck
         self.particles, self.refutations, self.exhausted, self._runs = 0, 0, False, 0
 
     @property
@@ -72,6 +73,11 @@ class Pilot:
     def extend(self) -> None:
         """As many replicas again at the same effort, as evidence."""
         self.log_zs = np.append(self.log_zs, self._run(self.candidate.path(self.effort), self.latest.count).log_zs)
+        self.calm_log_zs = (
+            np.append(self.calm_log_zs, self.log_zs[-self.latest.count :])
+            if len(self.calm_log_zs)
+            else self.calm_log_zs
+        )
         self.latest = summarise(self.log_zs[-2 * self.latest.count :])
 
     def fresh(self, path: Path) -> Replicas:
@@ -99,6 +105,8 @@ class Pilot:
             unseen = math.exp(min(log_surprise, 100)) / (TUNING.pilot_replicas * replicas.path.particles)
             if unseen > TUNING.witness_error:
                 self.variance = max(self.variance, TUNING.settled_variance * unseen / TUNING.witness_error)
+        if self.settled or len(self.calm_log_zs):
+            self.calm_log_zs = np.append(self.calm_log_zs, log_zs)
 
     def refute(self) -> None:
         """Its estimate was off, however calm it looked. More effort may close the gap."""

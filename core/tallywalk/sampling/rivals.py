@@ -18,8 +18,10 @@ from tallywalk.sampling.witnesses import UNCONFIRMED
 from tallywalk.solver.evidence import Evidence, Turns
 from tallywalk.solver.part import Part
 from tallywalk.solver.query import Query
-from tallywalk.solver.statistics import lower_confidence_bound, student_quantile
+from tallywalk.solver.statistics import log_mean, lower_confidence_bound, student_quantile
 from tallywalk.tuning import TUNING
+
+DISPUTED = "another path stays above the estimate"
 
 
 def require_precision(part: Part, query: Query) -> None:
@@ -44,7 +46,7 @@ class Rivals:
             yield replace(estimate, forecast=turn.forecast, doubt=UNCONFIRMED)
         pilots = [pilot for pilot in (self.race.tried if self.race else ()) if pilot is not own]
         highest = sorted(pilots, key=lambda pilot: pilot.latest.log_mean - min(3 * pilot.latest.error, 2.0))[-1:]
-        rivals = [pilot for pilot in pilots if pilot.is_precise or pilot in highest]
+        rivals = [pilot for pilot in pilots if pilot.is_precise or pilot in highest or _stays_high(pilot, high)]
         alpha, bounds = TUNING.false_alarm / max(1, len(pilots)), [b for one in pilots for b in one.candidate.bounds]
         for rival in rivals:
             limit = rival.work + 2 * max(work * rival.settled, TUNING.rival_work)  # a wild one is often high by luck
@@ -52,20 +54,32 @@ class Rivals:
                 least, most = _range(rival, alpha, forward, self.part.rounding)
                 mean, doubt = rival.latest.log_mean, min(rival.latest.error, 0.5)
                 seems = mean - doubt > high or (most < math.inf and mean + doubt < low)
-                if not seems or least > high or most < low or rival.work > limit:
+                if least > high or most < low or not (_stays_high(rival, high) or (seems and rival.work <= limit)):
                     break
+                yield replace(estimate, forecast=rival.latest.count * rival.replica_work, doubt=DISPUTED)
                 rival.extend()
             bounds += Check(rival.name, "lower", least, risk=alpha), Check(rival.name, "upper", most, risk=alpha)
         return replace(estimate, guarantee="empirical", bounds=(*estimate.bounds, *bounds))
 
     def _second_opinion(self) -> Turns:
         free = replace(self.query.unconstrained("auto"), device=CPU)
-        self.race = yield from trusted_race(self.part, free)
-        if not (winner := (yield from self.race.run())):
-            raise Inconclusive(UNCONFIRMED)
-        while not (winner.is_precise or winner.exhausted):
-            yield Evidence(forecast=winner.next_work)
-            winner.advance()
+        self.race, _ = yield from precise_pilot(self.part, free)
+
+
+def precise_pilot(part: Part, query: Query) -> Generator[Evidence, None, tuple[Race, Pilot]]:
+    """The race of `auto`, as far as a confirmed winner that is as precise as a witness."""
+    race = yield from trusted_race(part, query)
+    if not (winner := (yield from race.run())):
+        raise Inconclusive(UNCONFIRMED)
+    while not (winner.is_precise or winner.exhausted):
+        yield Evidence(forecast=winner.next_work)
+        winner.advance()
+    return race, winner
+
+
+def _stays_high(pilot: Pilot, high: float) -> bool:
+    """A path that was calm and then flared has seen weight that calm paths lack. It is never dropped while high."""
+    return bool(len(pilot.calm_log_zs) and log_mean(pilot.calm_log_zs) > high + TUNING.witness_error)
 
 
 def _range(rival: Pilot, alpha: float, forward: bool, rounding: float) -> tuple[float, float]:

@@ -11,22 +11,26 @@ import numpy as np
 
 from tallywalk.errors import Inconclusive
 from tallywalk.model import Sum, Tables
+from tallywalk.model.factors import Array
 from tallywalk.paths.add_variables import AddVariables
 from tallywalk.paths.mixture import Mixture
 from tallywalk.presolve.small_sums import as_table
 from tallywalk.presolve.summing import scope_of
 from tallywalk.sampling.contexts import STARVED, Context, degrees_of, starved_contexts, typical_states
 from tallywalk.sampling.pilot import Pilot
+from tallywalk.sampling.warming import log_heavier
 from tallywalk.sampling.witnesses import WitnessedRace
-from tallywalk.solver.evidence import Evidence
+from tallywalk.solver.evidence import Evidence, Turns
 from tallywalk.solver.part import Part
 from tallywalk.solver.query import Query
+from tallywalk.solver.statistics import log_mean, refutes
 from tallywalk.tuning import TUNING
 
 LOST = 0.04  # a share of Z that the particles should have shown
 ALWAYS_TRIED, NEIGHBOURS = 4, 8  # contexts, whatever they cost; and those beside one that proves heavy
 UNTRIED = "values that its particles never took have yet to be tried"
 SPREAD = "its particles miss a phase that many variables make together"
+ORDERED = "a cold start finds a phase that its particles miss"
 
 
 def lost_context(part: Part, race: WitnessedRace, winner: Pilot) -> Generator[Evidence, None, Tables | None]:
@@ -36,8 +40,11 @@ def lost_context(part: Part, race: WitnessedRace, winner: Pilot) -> Generator[Ev
     keeps_states = not isinstance(winner.candidate, Mixture)
     pilot = winner if keeps_states else min(race.witnesses, key=lambda one: one.replica_work)
     found, query, log_z = dict[Tables, float](), race.query, winner.latest.log_mean
-    until = query.budget.spent + TUNING.pilot_share * (sum(one.work for one in race.pilots) + TUNING.rival_work)
-    for context, log_mass in _trials(part, pilot, log_z, until):
+    states, work = (
+        typical_states(part, pilot),
+        TUNING.pilot_share * (sum(p.work for p in race.pilots) + TUNING.rival_work),
+    )
+    for context, log_mass in _trials(pilot, states, log_z, query.budget.spent + work):
         if (excess := math.exp(min(log_mass - log_z, 0.0)) - _allowed(context)) > 0:
             found[context.masks] = excess
         if sum(found.values()) > min(LOST, query.epsilon):
@@ -46,7 +53,26 @@ def lost_context(part: Part, race: WitnessedRace, winner: Pilot) -> Generator[Ev
                 raise Inconclusive(SPREAD)
             return masks
         yield replace(race.evidence(), doubt=UNTRIED)
+    yield from _cold_start(race, states, log_z, work)
     return None
+
+
+def _cold_start(race: WitnessedRace, states: Array, log_z: float, work: float) -> Turns:
+    """Runs go on while they suggest a lost phase. One that ends in another phase may be far too low."""
+    guide, log_masses, log_lost = (
+        race.pilots[0].candidate,
+        [],
+        log_z + math.log(min(LOST, race.query.epsilon) + 2 * STARVED),
+    )
+    assert isinstance(guide, AddVariables)
+    for log_mass, is_apart in log_heavier(guide, states, work):
+        log_masses.append(log_mass)
+        is_near = is_apart and log_mass > log_lost - TUNING.mode_margin / 2
+        if is_near or refutes(np.array(log_masses), log_lost, TUNING.false_alarm):
+            raise Inconclusive(ORDERED)
+        if log_mean(np.array(log_masses)) < log_lost - TUNING.clear_gap / len(log_masses):
+            return
+        yield replace(race.evidence(), doubt=ORDERED)
 
 
 def log_starved(part: Part, race: WitnessedRace, pilot: Pilot) -> float:
@@ -56,7 +82,8 @@ def log_starved(part: Part, race: WitnessedRace, pilot: Pilot) -> float:
         isinstance(first, AddVariables) and first.tree.splits and degrees.max() > np.median(degrees)
     ):
         return -math.inf
-    return max((log_mass for _, log_mass in _trials(part, pilot, pilot.latest.log_mean, 0.0, 1)), default=-math.inf)
+    trials = _trials(pilot, typical_states(part, pilot), pilot.latest.log_mean, 0.0, 1)
+    return max((log_mass for _, log_mass in trials), default=-math.inf)
 
 
 def halves(part: Part, masks: Tables) -> list[Part]:
@@ -75,10 +102,11 @@ def _allowed(context: Context) -> float:
     return 2 * STARVED + 3 * context.seen
 
 
-def _trials(part: Part, pilot: Pilot, log_z: float, until: float, depth: int = 0) -> Iterator[tuple[Context, float]]:
+def _trials(pilot: Pilot, states: Array, log_z: float, until: float, depth: int = 0) -> Iterator[tuple[Context, float]]:
     """Each starved context, with its ln Z. A trial can starve a regime in its turn, so one on hubs is itself tried."""
-    query, degrees, tried = pilot.candidate.query, degrees_of(part.model), 0
-    for context in starved_contexts(part, typical_states(part, pilot), degrees):
+    part, query = pilot.candidate.part, pilot.candidate.query
+    degrees, tried = degrees_of(part.model), 0
+    for context in starved_contexts(part, states, degrees):
         is_on_hubs, is_extra = context.reads > np.median(degrees), tried + depth >= ALWAYS_TRIED
         if (depth and (is_extra or not is_on_hubs)) or (is_extra and query.budget.spent > until):
             return
@@ -86,7 +114,9 @@ def _trials(part: Part, pilot: Pilot, log_z: float, until: float, depth: int = 0
         if trial and (best := trial.best):
             yield context, best.latest.log_mean
             if is_on_hubs and depth + tried < 2 and not trial.is_proved:
-                for inner, log_mass in _trials(best.candidate.part, best, log_z, until, depth + 1):
+                for inner, log_mass in _trials(
+                    best, typical_states(best.candidate.part, best), log_z, until, depth + 1
+                ):
                     yield inner._replace(masks=context.masks + inner.masks, seen=context.seen * inner.seen), log_mass
         tried += bool(trial)
 

@@ -11,15 +11,14 @@ from functools import partial
 
 import numpy as np
 
-from tallywalk.bounds.first_ways import first_ways
-from tallywalk.bounds.windows import Layer, Windows, sums_to_cut
+from tallywalk.bounds.windows import Layer
 from tallywalk.errors import Inconclusive
 from tallywalk.exact.search import search_within
-from tallywalk.model.patterns import failures
 from tallywalk.paths.candidate import Candidate
 from tallywalk.paths.mixture import branching
 from tallywalk.paths.path import Path
 from tallywalk.result import Check
+from tallywalk.sampling.cases import covering
 from tallywalk.sampling.pilot import Pilot
 from tallywalk.sampling.race import Race
 from tallywalk.sampling.starved import halves, log_starved, lost_context
@@ -37,10 +36,7 @@ UNSETTLED = "a stratum that could matter has no confirmed estimate"
 
 def trusted_race(part: Part, query: Query) -> Generator[Evidence, None, Race]:
     """The race of `auto`, whose winner has earned the right to answer."""
-    if numbers := sums_to_cut(part):
-        failing = failures(part.model.sums[numbers[0]]) if len(numbers) == 1 else None
-        layers = first_ways(part, numbers[0], failing) if failing else Windows(part, numbers).layers()
-    else:
+    if (layers := covering(part, query)) is None:
         winner = yield from (race := WitnessedRace(part, query)).run()
         if not winner or not (masks := (yield from lost_context(part, race, winner))):
             return race

@@ -3,11 +3,10 @@
 import math
 from contextlib import suppress
 from dataclasses import replace
-from decimal import Decimal
 
 from tallywalk.budget import WORK_PER_SECOND, Budget
 from tallywalk.clock import Stopped
-from tallywalk.result import Check, Result, Stage
+from tallywalk.result import Check, Result, Stage, integer_text
 from tallywalk.solver.evidence import Evidence
 from tallywalk.solver.turns import Solver, Task
 from tallywalk.tuning import TUNING
@@ -22,15 +21,19 @@ def result_of(solver: Solver) -> Result:
     best, ok = {task: _best(task) for task in tasks}, not any(task.open_questions for task in tasks)
     main = max(tasks, key=lambda task: (STRONGEST_FIRST.index(best[task].guarantee), task.part.model.factor_count))
     sampled = [task for task in tasks if best[task].guarantee != "exact"]
-    own, read = best[main], main.answers.get("observables", best[main])
+    own, (read, laws, levels) = best[main], (_reading(main, one) for one in ("observables", "marginals", "by"))
     log_bounds = _product([task.log_bounds() for task in tasks], tasks) if sampled else None
     named = query.reduction if query.reduction != "auto" and query.estimator != "naive" else None
     result = Result(
         "ok" if ok else "inconclusive",
         guarantee=own.guarantee if all("z" in task.answers for task in tasks) else None,
         reason=None if ok else reason_of(solver),
-        notes=read.notes + (UNFINISHED,) * (own.log_z is not None and not own.guarantee) + _simplified(solver),
+        notes=own.notes + (UNFINISHED,) * (own.log_z is not None and not own.guarantee) + _simplified(solver),
         observables=read.observables,
+        derived=read.derived,
+        marginals=None if laws.marginals is None else main.part.model.laws(laws.marginals),
+        marginal_error=None if laws.marginals is None else laws.marginal_error,
+        by=levels.by or (() if query.by and ok else None),
         curve=own.curve,
         curve_param=query.curve if own.curve else None,
         checks=tuple(check for task in sampled for check in _checks(task, part_count(solver) > 1)),
@@ -54,6 +57,12 @@ def result_of(solver: Solver) -> Result:
     return replace(result, log_z_low=ends[0], log_z_high=ends[1], log_bounds=(ends[2], ends[3]))
 
 
+def _reading(task: Task, question: str) -> Evidence:
+    """The answer, or else what has been read so far."""
+    so_far = (run.reading for run in task.runs if question in run.answers and run.reading)
+    return task.answers.get(question) or next(so_far, Evidence())
+
+
 def _simplified(solver: Solver) -> tuple[str, ...]:
     if not (presolved := solver.split.presolved) or not presolved.is_rewritten:
         return ()
@@ -73,7 +82,7 @@ def with_digits(result: Result, solver: Solver) -> Result:
     def write(share: Budget) -> str:
         share.spend(0.003 * (result.log_z or 0.0) ** 2)
         integers = [(digits(share) if callable(digits) else digits or 0) ** copies for digits, copies in answers]
-        return str(Decimal(product_of(integers)))  # unlike str, Decimal takes an integer of any length
+        return integer_text(product_of(integers))
 
     budget, clock = solver.query.budget, solver.clock
     patient = solver.query.guarantee == "exact"
@@ -95,7 +104,7 @@ def reason_of(solver: Solver) -> str:
     """Why there is no answer, for the part that is furthest from one."""
     unfinished = [task for task in solver.tasks if task.open_questions]
     task, query = max(unfinished, key=lambda task: (task.is_stuck, task.part.model.factor_count)), solver.query
-    samplers = [run for run in task.runs if run.answers and run.engine.guarantee != "exact"]
+    samplers = [run for run in task.runs if run.answers & task.open_questions and run.engine.guarantee != "exact"]
     doubt = next((run.latest.doubt for run in samplers if run.latest.doubt), None)
     if check := task.refutation:
         relation = "at least" if check.side == "lower" else "at most"
@@ -107,7 +116,8 @@ def reason_of(solver: Solver) -> str:
     elif query.guarantee == "exact":
         reason = "too costly to count exactly within the limits on time and memory; `count` gives an estimate"
     else:
-        reason = (doubt if check else reasons) or f"the {query.estimator} estimator cannot be certified"
+        unable = f"the {query.estimator} estimator cannot be certified" if query.estimator else "no engine could answer"
+        reason = (doubt if check else reasons) or unable
     parts = part_count(solver)
     return reason + f", in {len(unfinished):,} of {parts:,} independent parts" * (parts > 1)
 

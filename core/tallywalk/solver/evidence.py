@@ -7,7 +7,7 @@ from typing import Any
 from tallywalk.budget import Budget, Outcome
 from tallywalk.errors import Inconclusive
 from tallywalk.model.factors import Array
-from tallywalk.result import Average, Check, CurvePoint, Guarantee, Stage
+from tallywalk.result import Average, Check, CurvePoint, Derived, Guarantee, Level, Stage
 from tallywalk.solver.query import Query
 from tallywalk.tuning import TUNING
 
@@ -39,6 +39,10 @@ class Evidence:
 
     states: Array | None = None
     observables: dict[str, Average] = field(default_factory=dict)
+    derived: dict[str, Derived] = field(default_factory=dict)
+    marginals: Array | None = None  # the chance of each value of each variable, end to end
+    marginal_error: float = 0.0
+    by: tuple[Level, ...] | None = None
     curve: tuple[CurvePoint, ...] | None = None
 
     doubt: str | None = None  # what stands in the way of an answer

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from tallywalk.budget import Budget
 from tallywalk.chains.device import CPU, Device
-from tallywalk.compiler.grounding import Observable
+from tallywalk.compiler.grounding import Formula, Observable, Tally
 from tallywalk.compiler.spec import Spec
 from tallywalk.contract.extension import Engine
 from tallywalk.model import Proposal
@@ -16,6 +17,8 @@ from tallywalk.result import Guarantee
 from tallywalk.solver.runner import Runner
 
 Observables = Mapping[str, Observable]
+UNASKED: dict[str, Any] = {"samples": 0, "observables": {}, "marginals": False, "by": None, "curve": None}
+READINGS = {"observables", "marginals", "by"}  # the questions about the spec's own variables
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +40,11 @@ class Query:
 
     samples: int = 0  # asked for in place of Z
     observables: Observables = field(default_factory=dict)
+    derived: Mapping[str, Formula] = field(default_factory=dict)  # they come with the observables
+    marginals: bool = False
+    by: Tally | None = None
     curve: str | None = None
+    curve_from: float | None = None
 
     spec: Spec | None = None  # for the options of the methods that it names
     reduction: str = "auto"
@@ -57,8 +64,12 @@ class Query:
 
     @property
     def questions(self) -> set[str]:
-        asked = {"z": not self.samples, "samples": self.samples, "observables": self.observables, "curve": self.curve}
-        return {question for question, wanted in asked.items() if wanted}
+        return {question for question in UNASKED if getattr(self, question)} | ({"z"} if not self.samples else set())
+
+    @property
+    def derived_from(self) -> frozenset[str]:
+        names = list(self.observables)
+        return frozenset(names[moment // 2] for formula in self.derived.values() for moment in formula.reads)
 
     @property
     def names_chain(self) -> bool:
@@ -73,11 +84,11 @@ class Query:
     @property
     def reads_states(self) -> bool:
         """Whether a path must end with whole states, and not just with weights."""
-        return bool(self.samples or self.observables)
+        return bool(self.samples or self.questions & READINGS)
 
     def narrowed(self, questions: Collection[str]) -> "Query":
-        unasked: dict = {"samples": 0, "observables": {}, "curve": None}
-        return replace(self, **{name: value for name, value in unasked.items() if name not in questions})
+        query = replace(self, **{name: value for name, value in UNASKED.items() if name not in questions})
+        return query if query.observables else replace(query, derived={})
 
     def unconstrained(self, reduction: str) -> "Query":
         """Z alone by that reduction, with every other choice left to the compiler."""

@@ -14,7 +14,7 @@ from tallywalk.model import Model, Proposal
 from tallywalk.result import Check
 from tallywalk.solver.evidence import Evidence
 from tallywalk.solver.part import Part, Split
-from tallywalk.solver.query import Query
+from tallywalk.solver.query import READINGS, Query
 from tallywalk.tuning import TUNING
 from tallywalk.wording import duration
 
@@ -27,10 +27,13 @@ class Run:
 
     def __init__(self, name: str, engine: Engine, query: Query, part: Part) -> None:
         self.name, self.engine, self.budget = name, engine, Budget(math.inf, part.clock)
-        self.answers = query.questions.intersection(engine.answers) if _may_answer(engine, query, part) else set()
+        self.answers = {
+            one for one in query.questions.intersection(engine.answers) if _may_answer(engine, query, part, one)
+        }
         self.turns: Iterator[Evidence] | None = None
         self.latest = self.estimate = Evidence()  # the second is the latest to have a `log_z`
         self.bounds: tuple[Check, ...] = ()  # the latest that it gave
+        self.reading: Evidence | None = None  # the latest to have observables, marginals or levels
         self.ended, self.reason = False, ""
 
     def close(self) -> None:
@@ -56,11 +59,14 @@ class Run:
         return 1, (spent + forecast) / (TUNING.known_share if decides or self.seeks_state else self.latest.share)
 
 
-def _may_answer(engine: Engine, query: Query, part: Part) -> bool:
-    """A named method narrows who may answer."""
+def _may_answer(engine: Engine, query: Query, part: Part, question: str) -> bool:
+    """A named method narrows who may answer. Readings are never certified, so any sampler of them will do."""
     if engine.guarantee == "exact":
-        return not query.names_method or not part.model.variable_count
-    named = engine.estimator == (query.estimator or "particles") and ("curve" in engine.answers) == bool(query.curve)
+        return not query.names_method or not part.model.variable_count or question == "by"
+    fits = ("curve" in engine.answers) == bool(query.curve) or question == "by"
+    if question in READINGS and query.guarantee != "exact":
+        return fits
+    named = engine.estimator == (query.estimator or "particles") and fits
     return engine.guarantee == query.guarantee and (named or (engine.estimator is None and not query.names_method))
 
 
@@ -104,7 +110,9 @@ class Task:
 
     def has_use_for(self, run: Run, stuck: bool) -> bool:
         """Where the solver is `stuck`, all that is left to find is a first bound, or a proof that Z = 0."""
-        if not self.open_questions or ("z" in self.answers and not run.answers - {"z"}):
+        if not self.open_questions or not (
+            run.answers & self.open_questions or (run.engine.checks and "z" not in self.answers)
+        ):
             return False
         low, high = self.log_bounds()
         if low > -math.inf:
@@ -118,6 +126,8 @@ class Task:
             run.estimate = evidence
             if evidence.guarantee == "exact":
                 bounds = Check(run.name, "lower", evidence.log_z), Check(run.name, "upper", evidence.log_z)
+        if evidence.observables or evidence.by or evidence.marginals is not None:
+            run.reading = evidence
         run.bounds = bounds or run.bounds
         for bound in bounds:
             known, tightest = self.bounds.get((bound.name, bound.side), bound), max if bound.side == "lower" else min
@@ -132,7 +142,7 @@ class Task:
         low, high = low - ROUNDING * (1 + abs(low)), high + ROUNDING * (1 + abs(high))
         for bound in self.bounds.values():
             if (bound.log_bound > high) if bound.side == "lower" else (bound.log_bound < low):
-                self.refutation, run.estimate = replace(bound, passed=False), Evidence()
+                self.refutation, run.estimate, run.reading = replace(bound, passed=False), Evidence(), None
                 return
         self.answers, run.ended = dict.fromkeys(run.answers, run.latest) | self.answers, True
 
@@ -141,11 +151,11 @@ class Solver:
     """`query.budget` is for all the runs together. `stopped` says why the clock ended them, if it did."""
 
     def __init__(self, model: Model, query: Query) -> None:
-        query = query if model.variable_count else query.narrowed(["samples"])  # there is nothing to observe
+        query = query if model.variable_count else query.narrowed(["samples"])  # there is nothing to read
         self.query, self.clock, self.stopped = query, query.budget.clock, ""
-        if (whole := query.names_method or bool(query.observables)) and len(model.hidden):
-            hint = "Leave those out, or use `exact`, which ignores them."
-            raise SpecError("a projected count cannot have observables, a curve or a named method", hint=hint)
+        if (whole := query.names_method or bool(query.questions & READINGS)) and len(model.hidden):
+            cause = "a projected count cannot have observables, marginals, a curve or a named method"
+            raise SpecError(cause, hint="Leave those out. `exact` ignores a spec's observables and methods.")
         self.split = Split(model, query.seed, self.clock, whole, may_sum=not query.no_exact)
         self.tasks = [Task(part, query) for part in self.split.parts]
         self._size = sum(task.size for task in self.tasks)
@@ -206,9 +216,11 @@ class Solver:
         """Parts share the accuracy by size. Empirical errors add in squares, and those of copies are all the same."""
         query, copies = self.query, len(task.part.copies)
         own = replace(query, budget=run.budget, samples=query.samples * copies, log_bounds=task.log_bounds)
-        own = own.narrowed(run.answers)
+        own = own.narrowed(run.answers & task.open_questions)
         if task.part.model is not self.split.model:  # the spec's moves are on the spec's variables
             own = replace(own, proposal=Proposal(), initial=None)
+        if "z" not in run.answers and run.engine.guarantee == "empirical":  # it only reads, and the model is whole
+            return replace(own, guarantee="empirical", estimator=None)
         if run.engine.guarantee in (None, "exact"):
             return replace(own, delta=query.delta * task.size / self._size)
         share = task.size / self._sampled_size

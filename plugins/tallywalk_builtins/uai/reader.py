@@ -59,8 +59,13 @@ def read_uai(path: Path, first_parent: str | None = None) -> Reading:
 
 
 def _competition_lines(result: Result) -> list[str]:
-    """The task PR of the UAI competitions, which has no way to say that there is no answer."""
-    return ["PR", f"{result.log_z / math.log(10):.12g}"] if result.status == "ok" and result.log_z is not None else []
+    """The task PR or MAR of the UAI competitions, which have no way to say that there is no answer."""
+    if result.status != "ok" or result.log_z is None:
+        return []
+    if result.marginals is None:
+        return ["PR", f"{result.log_z / math.log(10):.12g}"]
+    laws = [[len(law), *(f"{chance:.9g}" for chance in law.values())] for law in result.marginals["x"].values()]
+    return ["MAR", " ".join(map(str, [len(laws), *(word for law in laws for word in law)]))]
 
 
 def _with_parents_reversed(factor: Table) -> Table:

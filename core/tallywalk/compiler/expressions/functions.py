@@ -7,15 +7,17 @@ from functools import cache
 from typing import Any
 
 from tallywalk import limits
-from tallywalk.compiler.expressions import arithmetic, numbers
+from tallywalk.compiler.expressions import arithmetic, draws, numbers
 from tallywalk.compiler.expressions.containers import hashable, is_graph, items_of, plain
 from tallywalk.compiler.expressions.generators import SIZES, generator
 from tallywalk.compiler.expressions.graphs import build_graph
 from tallywalk.compiler.expressions.numbers import integer, number
-from tallywalk.compiler.expressions.source import suggest
+from tallywalk.compiler.expressions.source import show, suggest
 from tallywalk.compiler.expressions.work import ITEM, LimitError, foresee, spend, weigh
 from tallywalk.contract.registry import registry
 from tallywalk.errors import SpecError
+
+ON_FLOATS = ("lgamma", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh")
 
 
 def _visited(values: Any, steps: int = 2) -> Any:
@@ -91,11 +93,24 @@ def _dict(pairs: Any = (), /, **entries: Any) -> dict[Any, Any]:
     return dict(rows, **entries)
 
 
-def _int(value: Any) -> int:
-    if isinstance(value, str):
-        return int(value)
-    fraction = numbers.exact(number(value))
-    return int(float(value) if fraction is None else fraction)
+def _rounding(whole: Callable[[Any], int]) -> Callable[[Any], int]:
+    def rounded(value: Any) -> int:
+        if isinstance(value, str) and whole is int:
+            return int(value)
+        fraction = numbers.exact(number(value))
+        return whole(float(value) if fraction is None else fraction)
+
+    return rounded
+
+
+def _on_floats(function: Callable[..., float]) -> Callable[..., float]:
+    def call(*values: Any) -> float:
+        try:
+            return function(*(float(number(value)) for value in values))
+        except ValueError:
+            raise SpecError(f"{function.__name__}({', '.join(map(show, values))}) has no value") from None
+
+    return call
 
 
 def all_different(*arguments: Any) -> bool:
@@ -121,7 +136,13 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "tuple": lambda values=(): weigh(tuple(_visited(values, ITEM))),
     "set": lambda values=(): set(map(hashable, weigh(_visited(values, 2 * ITEM)))),
     "dict": _dict,
-    "int": _int,
+    "int": _rounding(int),
+    "floor": _rounding(math.floor),
+    "ceil": _rounding(math.ceil),
+    **{name: _on_floats(getattr(math, name)) for name in ON_FLOATS},
+    "choices": draws.choices,
+    "uniform": draws.uniform,
+    "normal": draws.normal,
     "product": _product,
     "combinations": _combinations,
     "permutations": _permutations,
@@ -147,9 +168,8 @@ INSTEAD = {
     "bool": "Write `a != 0`.",
     "float": "Leave it out: `/` never rounds to a whole number.",
     "pow": "Write `a ** b`.",
-    "floor": "Write `int(a // 1)`.",
-    "ceil": "Write `-int(-a // 1)`.",
-    "round": "Write `int((a + 0.5) // 1)`.",
+    "round": "Write `floor(a + 0.5)`.",
+    "mean": "It is for `derived`. Elsewhere, write `sum(values) / len(values)`.",
 }
 
 

@@ -78,7 +78,7 @@ def distinct(*values: Any) -> bool:
 
 
 def plugin_factor(call: Any) -> Any:
-    hint = "Write it as a constraint or a weight of its own, or join it to others with `and`."
+    hint = "Write it as a weight of its own, or in a constraint, where it may stand under `and`, `or` and `not`."
     raise SpecError(f"{call.name}(...) cannot be used inside another expression", hint=hint)
 
 

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from tallywalk import limits
@@ -27,7 +27,7 @@ class Expression:
 
     @staticmethod
     def outside_file(text: str, origin: str) -> "Expression":
-        return Expression(text, lambda offset: Place(origin, 1, offset + 1, text))
+        return Expression(text, partial(_place_in, origin, text))
 
     @property
     def place(self) -> Place | None:
@@ -92,6 +92,10 @@ class Expression:
             cause, hint = "its brackets do not match", "Inside YAML's [...] or {...}, put an expression in quotes."
         place = self._place_of(error.lineno or 1, (error.offset or 1) - 1)
         return SpecError(f"cannot read this expression: {cause}", place, hint)
+
+
+def _place_in(origin: str, text: str, offset: int) -> Place:
+    return Place(origin, 1, offset + 1, text)
 
 
 def as_spec_error(error: BaseException) -> SpecError:

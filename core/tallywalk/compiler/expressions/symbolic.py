@@ -7,6 +7,7 @@ from typing import Any
 
 from tallywalk.compiler.expressions import arithmetic, containers, logic, numbers
 from tallywalk.compiler.expressions.containers import hashable
+from tallywalk.compiler.expressions.functions import ON_FLOATS
 from tallywalk.compiler.expressions.logic import ABSENT, Undefined
 from tallywalk.compiler.expressions.source import show
 from tallywalk.compiler.expressions.tables import axes_of, tabulate
@@ -28,7 +29,7 @@ REARRANGING = {
     "permutations",
     "dict",
 }
-ON_NUMBERS = {"abs", "exp", "log", "sqrt", "int", "comb", "factorial"}
+ON_NUMBERS = {"abs", "exp", "log", "sqrt", "int", "floor", "ceil", "comb", "factorial", *ON_FLOATS}
 # The operation on many terms that each stands for, and an item that leaves its result unchanged.
 FOLDS: dict[str, tuple[Operation, Any]] = {
     "sum": (arithmetic.total, 0),

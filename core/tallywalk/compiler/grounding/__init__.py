@@ -5,7 +5,18 @@ those over many variables. `assembly` does that once for each distinct shape, an
 """
 
 from tallywalk.compiler.grounding.assembly import Source
+from tallywalk.compiler.grounding.derived import Formula
 from tallywalk.compiler.grounding.ground import Grounded, ground, ground_model, ground_objective, parse_state
-from tallywalk.compiler.grounding.observables import Observable
+from tallywalk.compiler.grounding.observables import Observable, Tally
 
-__all__ = ["Grounded", "Observable", "Source", "ground", "ground_model", "ground_objective", "parse_state"]
+__all__ = [
+    "Formula",
+    "Grounded",
+    "Observable",
+    "Source",
+    "Tally",
+    "ground",
+    "ground_model",
+    "ground_objective",
+    "parse_state",
+]

@@ -3,6 +3,7 @@
 import math
 from array import array
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -13,12 +14,13 @@ from tallywalk.compiler.expressions import logic
 from tallywalk.compiler.expressions.evaluation import Statement
 from tallywalk.compiler.expressions.loops import Frame
 from tallywalk.compiler.expressions.slips import is_bare_alternative
-from tallywalk.compiler.expressions.source import FAILURES, Expression
+from tallywalk.compiler.expressions.source import FAILURES, Expression, failing_at
 from tallywalk.compiler.expressions.symbolic import lift
 from tallywalk.compiler.expressions.tables import UndefinedError
 from tallywalk.compiler.expressions.terms import Term, apply, constant, pattern_of
 from tallywalk.compiler.expressions.work import LimitError, current_work, spend
-from tallywalk.compiler.grounding.lowering import Pieces, add_log_weight, add_weight
+from tallywalk.compiler.grounding.conditions import with_calls
+from tallywalk.compiler.grounding.lowering import Pieces, add_constraint, add_log_weight, add_weight
 from tallywalk.compiler.grounding.scaling import Scaled, log_summands, rescaled
 from tallywalk.compiler.grounding.variables import Space
 from tallywalk.errors import Place, SpecError
@@ -84,9 +86,10 @@ class Assembly:
                 term = constant(term)
             if present is not None:
                 term = apply(logic.choose, (present, term, True))
-            if (recipe := recipes.get(key := _key(term))) is None:
+            if (recipe := recipes.get(_key(term))) is None:
                 self._limit_memory(recipes)
-                recipe = recipes[key] = self._recipe(term, lower)
+                term, recipe = self._lowered(term, lower)
+                recipes[_key(term)] = recipe
             if recipe.sums or recipe.compiled:
                 self._add_large(recipe, term.variables)
             if keep_bindings:
@@ -98,6 +101,27 @@ class Assembly:
             statement.each(visit, BINDING_STEPS + code.steps)
         self.sources.append(source)
         self._source_ends.append(len(self._recipes))
+
+    def add_term(self, source: Source, term: Term, lower: Lower) -> None:
+        """As `add`, for one binding that is already evaluated."""
+        if not self.space.is_empty:
+            with failing_at(source.place):
+                term, recipe = self._lowered(term, lower)
+            self._add_large(recipe, term.variables)
+            self._recipes.append(recipe.number)
+            self._variables.extend(term.variables)
+        self.sources.append(source)
+        self._source_ends.append(len(self._recipes))
+
+    def _lowered(self, term: Term, lower: Lower) -> tuple[Term, Recipe]:
+        """The recipe, and the term that it is for. As a last resort, parts of a constraint become calls."""
+        try:
+            return term, self._recipe(term, lower)
+        except SpecError as error:
+            if lower is add_constraint and not isinstance(error, LimitError):
+                with suppress(SpecError):
+                    return (term := with_calls(term, self.space.sizes)), self._recipe(term, lower)
+            raise
 
     def _add_scaled(self, summands: list[Scaled], frame: Frame) -> bool:
         """Add a binding as multiples of shared tables. False, with nothing added, at anything out of the ordinary."""
@@ -189,12 +213,12 @@ class Assembly:
         scales = np.ones(len(recipes))
         scales[np.array(self._scaled, np.int64)] = self._scales
         model = Model(
-            np.array([len(blank.value) for blank in self.space.blanks], np.int64),
+            self.space.sizes,
             rescaled(tables, scales[made_by]),
             tuple(factor for factor, _ in self._sums),
             tuple(factor for factor, _ in self._compiled),
             -math.inf if is_void else float((scales * columns[recipes, 2]).sum()),
-            self.space.families(),
+            self.space.families,
         )
         others = np.array([binding for _, binding in (*self._sums, *self._compiled)], np.int64)
         return model, np.concatenate([made_by, others])

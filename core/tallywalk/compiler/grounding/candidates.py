@@ -1,6 +1,7 @@
 """Evaluate a rewrite's `to` at every joint value of its variables."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from tallywalk.compiler.expressions import logic
 from tallywalk.compiler.expressions.compiler import Code
 from tallywalk.compiler.expressions.containers import hashable, items_of, positions
 from tallywalk.compiler.expressions.loops import Frame
+from tallywalk.compiler.expressions.numbers import is_number, signed_log
 from tallywalk.compiler.expressions.source import show
 from tallywalk.compiler.expressions.symbolic import lift
 from tallywalk.compiler.expressions.tables import as_array, tabulate
@@ -31,19 +33,22 @@ def swap_steps(blanks: Sequence[Shape]) -> Steps:
 def rewrite_steps(to: Code, frame: Frame, slots: Sequence[int], blanks: Sequence[Shape], is_tuple: bool) -> Steps:
     """`to` reads the present values from `slots`. With `is_tuple`, a candidate is a tuple of the new values."""
 
-    def candidates_at(values: Sequence[Any]) -> list[Any]:
+    def candidates_at(values: Sequence[Any]) -> tuple[list[Any], list[float] | None]:
+        """With their chances, unless those are equal."""
         for slot, value in zip(slots, values):
             frame[slot] = value
         result = to.run(frame)
-        found = items_of(result) if isinstance(result, list | range | set | np.ndarray) else [result]
+        found = items_of(result) if isinstance(result, list | range | set | dict | np.ndarray) else [result]
         spend(to.steps + 20 * len(found) * len(slots))
         if not is_tuple and tuple in map(type, found) and tuple not in map(type, blanks[0].value):
             raise SpecError("a candidate for one variable is a value, not a tuple", hint="List several in [...].")
-        return [_as_tuple(each, len(slots), is_tuple) for each in found]
+        chances = _chances(list(result.values())) if isinstance(result, dict) else None
+        return [_as_tuple(each, len(slots), is_tuple) for each in found], chances
 
     try:  # first with the values left unknown, which is far quicker and shows up translations
-        candidates = candidates_at([Term(blank, (k,)) for k, blank in enumerate(blanks)])
-        if len(candidates) <= FEW_CANDIDATES or not any(type(each) is Sometimes for each in candidates):
+        candidates, given = candidates_at([Term(blank, (k,)) for k, blank in enumerate(blanks)])
+        is_quick = len(candidates) <= FEW_CANDIDATES or not any(type(each) is Sometimes for each in candidates)
+        if is_quick and given is None:
             return _tabulated(candidates, blanks)
     except LimitError:
         raise
@@ -52,15 +57,25 @@ def rewrite_steps(to: Code, frame: Frame, slots: Sequence[int], blanks: Sequence
     domains = [blank.value for blank in blanks]
     sizes, places = tuple(map(len, domains)), [derive(positions, domain) for domain in domains]
     foresee(row_count(sizes) * (to.steps + 20))
-    rows, targets, chances = [], [], []
+    rows, targets, chances = [], [], list[float]()
     for row, values in enumerate(itertools.product(*domains)):
-        for candidate in (candidates := candidates_at(values)):
+        candidates, given = candidates_at(values)
+        chances += given or [1 / max(1, len(candidates))] * len(candidates)
+        for candidate in candidates:
             rows.append(row)
             targets.append([place.get(hashable(value), OUTSIDE) for place, value in zip(places, candidate)])
-            chances.append(1 / len(candidates))
     return _inside(
         sizes, np.array(rows, np.int64), np.array(targets, np.int64).reshape(-1, len(sizes)), np.array(chances)
     )
+
+
+def _chances(weights: list[Any]) -> list[float]:
+    """In proportion to these. If all are 0, the chain holds."""
+    for weight in weights:
+        if not is_number(weight) or not 0 <= weight < math.inf:
+            raise SpecError(f"a candidate's chance must be a number, 0 or more, not {show(weight)}")
+    logs = np.array([signed_log(weight)[1] for weight in weights])
+    return np.exp(logs - np.logaddexp.reduce(logs)).tolist() if any(weights) else [0.0] * len(weights)
 
 
 def _as_tuple(candidate: Any, count: int, is_tuple: bool) -> Any:
@@ -114,7 +129,7 @@ def _target(value: Any, condition: Term | None, blank: Shape, sizes: tuple[int, 
 
 
 def _not_a_list(value: Any) -> Any:
-    if isinstance(value, list | range | set | np.ndarray):
+    if isinstance(value, list | range | set | dict | np.ndarray):
         raise SpecError("this is a list of candidates")
     return value
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import combinations
 
 from tallywalk import limits
 from tallywalk.compiler.expressions import arithmetic, containers, logic, numbers
@@ -56,9 +57,19 @@ def negation(term: Term) -> Term:
         return apply(choose, [condition, *map(negation, branches)])
     if operation is not_:
         return apply(all_of, term.parts())
+    if (paired := in_pairs(term)) is not term:
+        return negation(paired)
     if (operation in MIRRORED or operation in SEARCHES) and (rewritten := as_logic(term)) is not term:
         return negation(rewritten)
     return apply(not_, [term])
+
+
+def in_pairs(term: Term) -> Term:
+    """A long `all_different` as a conjunction, which can stand under `not` and `or`."""
+    if term.operation is not logic.distinct or len(term.shape.parts) <= 2 or is_small(term):
+        return term
+    foresee(100 * len(term.shape.parts) ** 2)
+    return apply(all_of, [apply(logic.distinct, pair) for pair in combinations(term.parts(), 2)])
 
 
 def as_logic(term: Term) -> Term:

@@ -6,21 +6,26 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tallywalk.budget import Outcome
 from tallywalk.compiler.expressions import arithmetic
 from tallywalk.compiler.expressions.source import Expression, suggest
 from tallywalk.compiler.expressions.terms import Term, apply
 from tallywalk.compiler.expressions.work import working
 from tallywalk.compiler.grounding import orders, states
 from tallywalk.compiler.grounding.assembly import Assembly, Lower, Source
+from tallywalk.compiler.grounding.derived import Formula, ground_derived
 from tallywalk.compiler.grounding.lowering import Pieces, add_constraint, add_log_weight, add_weight
+from tallywalk.compiler.grounding.members import members
 from tallywalk.compiler.grounding.moves import ground_proposal
-from tallywalk.compiler.grounding.observables import Observable, ground_observable, observed_term
+from tallywalk.compiler.grounding.observables import Observable
 from tallywalk.compiler.grounding.projection import projected
-from tallywalk.compiler.grounding.variables import declare
+from tallywalk.compiler.grounding.variables import Space, declare
 from tallywalk.compiler.spec import Spec
 from tallywalk.errors import Place, SpecError
 from tallywalk.model import Model, Proposal
+from tallywalk.model.conditions import truth_of
 from tallywalk.model.factors import Array
+from tallywalk.model.flat import scopes
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +34,8 @@ class Grounded:
     proposal: Proposal
     initial: Array | None  # a position in its domain for each variable
     observables: Mapping[str, Observable]
+    derived: Mapping[str, Formula]
+    events: Mapping[str, Model]  # the factors of each, alone
     variable_order: Array | None
     factor_order: Array | None
     factor_sources: Array  # for each factor, its position in `sources`
@@ -53,9 +60,23 @@ def ground(spec: Spec, check: Callable[[], None] = lambda: None) -> Grounded:
             variable_order = orders.variable_order(order.expression(), space)
         elif order and kind == "add_constraints" and not space.is_empty:
             factor_order = orders.factor_order(order.expression(), assembly, made_by)
-        observables = {name: ground_observable(expression, space) for name, expression in outline.observables}
+        observed = members(outline.observables, space.scope, "observable")
+        observables = {name: Observable(member.term, member.place) for name, member in observed.items()}
+        questions = observables, ground_derived(spec, observed), _events(spec, space, model)
         proposal = ground_proposal(spec, space)
-    return Grounded(model, proposal, initial, observables, variable_order, factor_order, factor_sources, sources)
+    return Grounded(model, proposal, initial, *questions, variable_order, factor_order, factor_sources, sources)
+
+
+def _events(spec: Spec, space: Space, model: Model) -> dict[str, Model]:
+    events = {}
+    for name, (term, place, *_) in members(spec.outline.probabilities, space.scope, "event").items():
+        (assembly := Assembly(space)).add_term(Source(name, "constraint", place), term, add_constraint)
+        events[name] = event = assembly.finish()[0]
+        if not all(call.factor.is_constraint for call in event.compiled):  # a weight is only true or false here
+            events[name] = replace(event, compiled=tuple(map(truth_of, event.compiled)))
+        if model.is_hidden[scopes(event)[1]].any():
+            raise SpecError("this event is on a variable that is not counted over", place)
+    return events
 
 
 def ground_model(spec: Spec, check: Callable[[], None] = lambda: None) -> Model:
@@ -65,19 +86,24 @@ def ground_model(spec: Spec, check: Callable[[], None] = lambda: None) -> Model:
 
 def ground_objective(spec: Spec, observable_name: str, sign: float) -> Model:
     """The spec's valid states, each with log weight `sign` times the observable."""
-    observables = dict(spec.outline.observables)
-    if observable_name not in observables:
-        hint = suggest(observable_name, observables, "The observables are") or "Declare it under `observables`."
-        raise SpecError(f"unknown observable {observable_name!r}", hint=hint)
 
     def add_objective(pieces: Pieces, term: Term) -> None:
         add_log_weight(pieces, apply(arithmetic.multiply, (sign, term)))
 
     with working():
-        assembly, expression = _assemble(spec, _add_support), observables[observable_name]
-        observed_term(expression, assembly.space)
-        assembly.add(Source(observable_name, "weight", expression.place), expression, add_objective)
+        assembly = _assemble(spec, _add_support)
+        member = observable_named(
+            observable_name, members(spec.outline.observables, assembly.space.scope, "observable")
+        )
+        assembly.add_term(Source(observable_name, "weight", member.place), member.term, add_objective)
         return assembly.finish()[0]
+
+
+def observable_named(name: str, observables: Mapping[str, Outcome]) -> Outcome:
+    if name not in observables:
+        hint = suggest(name, observables, "The observables are") or "Declare it under `observables`."
+        raise SpecError(f"unknown observable {name!r}", hint=hint)
+    return observables[name]
 
 
 def parse_state(spec: Spec, text: str) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
@@ -49,8 +49,8 @@ class Pieces:
 
     def add_sum(self, factor: Sum) -> None:
         last = self.sums[-1] if self.sums else None
-        if last and last.log_weights is factor.log_weights is None and _same_terms(last, factor):
-            factor = replace(factor, low=max(last.low, factor.low), high=min(last.high, factor.high))
+        if last and last.log_weights is factor.log_weights is None and last.terms.equals(factor.terms):
+            factor = factor.within(last.low, last.high)
             self.sums.pop()
         highs = np.array([array.max() for array in factor.terms.arrays], np.int64)
         if factor.low > factor.high:
@@ -66,11 +66,6 @@ class Pieces:
         self.sums += other.sums
         self.compiled += other.compiled
         self.log_constant += other.log_constant
-
-
-def _same_terms(a: Sum, b: Sum) -> bool:
-    mine, theirs = ((t.starts, t.variables, t.ids, *t.arrays) for t in (a.terms, b.terms))
-    return len(mine) == len(theirs) and all(map(np.array_equal, mine, theirs))
 
 
 def log_of_truth(value: Any) -> float:
@@ -134,6 +129,7 @@ def _add_clause(pieces: Pieces, disjuncts: list[Term], term: Term) -> bool:
         part.is_constant and is_number(part.shape.value) and part.shape.value for part in disjuncts[:1] + disjuncts[-1:]
     ):
         return True
+    disjuncts = list(map(forms.in_pairs, disjuncts))
     large = [position for position, part in enumerate(disjuncts) if not forms.is_small(part)]
     if len(large) == 1 and len(conjuncts := forms.flattened(disjuncts[at := large[0]], all_of)) > 1:
         clauses = [apply(any_of, [*disjuncts[:at], part, *disjuncts[at + 1 :]]) for part in conjuncts]

@@ -43,6 +43,7 @@ class Mixture:
 @dataclass(eq=False)
 class Bindings:
     space: Space
+    is_plain: bool
     listed: list[tuple[Any, tuple[int, ...], float]] = field(default_factory=list)  # what, variables, rate
     mixtures: dict[frozenset[int], tuple[Mixture, tuple[int, ...]]] = field(default_factory=dict)
     rules: dict[Hashable, Rule] = field(default_factory=dict)
@@ -79,7 +80,8 @@ class Bindings:
 
     def _rule(self, mixture: Mixture, variables: tuple[int, ...], total_rate: float) -> Rule:
         try:
-            rule = rule_of([(reordered(steps, order), rate / total_rate) for steps, order, rate in mixture.parts])
+            parts = [(reordered(steps, order), rate / total_rate) for steps, order, rate in mixture.parts]
+            rule = rule_of(parts, self.is_plain)
         except IrreversibleError as error:
             names = ", ".join(map(self.space.label, variables))
             old, new = (
@@ -87,7 +89,8 @@ class Bindings:
                 for positions in (error.old, error.new)
             )
             cause = f"{error.cause}: it takes ({names}) from ({old}) to ({new}), and no rewrite of them leads back"
-            raise SpecError(cause, mixture.place, "Add the inverse as a candidate, as in `for s in [-1, 1]`.") from None
+            hint = "Add the inverse as a candidate, as in `for s in [-1, 1]`. Or, for no target, write `chain: plain`."
+            raise SpecError(cause, mixture.place, hint) from None
         except SpecError as error:
             raise error.at(mixture.place) from None
         sizes = [len(self.space.blanks[variable].value) if len(rule.deltas) > 1 else 0 for variable in variables]
@@ -102,9 +105,11 @@ def ground_proposal(spec: Spec, space: Space) -> Proposal:
     lazy = 0.0
     if node := section.get("lazy"):
         lazy = spec.option(node, "lazy must be at least 0 and less than 1", lambda value: 0 <= value < 1, float)
+    if chain == "plain":
+        _check_plain(spec, section)
     if not (moves := section.get("moves")) or space.is_empty:
         return Proposal(chain, None, scan, lazy)
-    bindings = Bindings(space)
+    bindings = Bindings(space, chain == "plain")
     for node in moves.parts:
         kind = _kind(node)
         if kind == "move":
@@ -112,6 +117,20 @@ def ground_proposal(spec: Spec, space: Space) -> Proposal:
         else:
             _add_move(bindings, kind, node)
     return Proposal(chain, bindings.records(scan == "systematic"), scan, lazy)
+
+
+def _check_plain(spec: Spec, section: Node) -> None:
+    """Without weights or a Hastings ratio, the Metropolis kernel takes every move that keeps the constraints."""
+    if not (moves := section.get("moves")):
+        raise SpecError("a plain chain needs its moves", section.parts["chain"].place, "List them under `moves`.")
+    for _, expression in spec.outline.weights[:1]:
+        hint = "Its law follows from its moves. To aim at these weights, write `chain: metropolis`."
+        raise expression.error("a plain chain has no target, and so no weights", hint=hint)
+    for node in moves.parts:
+        if _kind(node) not in ("swap", "rewrite"):
+            raise SpecError(
+                "this move needs a target, and a plain chain has none", node.place, "Write it as a rewrite."
+            )
 
 
 def _kind(node: Node) -> str:

@@ -3,25 +3,24 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from tallywalk import limits
 from tallywalk.compiler.expressions import arithmetic, logic, numbers
-from tallywalk.compiler.expressions.evaluation import evaluate
 from tallywalk.compiler.expressions.logic import Undefined
-from tallywalk.compiler.expressions.source import Expression, failing_at, show
-from tallywalk.compiler.expressions.symbolic import lift
+from tallywalk.compiler.expressions.source import failing_at, show
 from tallywalk.compiler.expressions.tables import Table, UndefinedError, map_rows, tabulate
-from tallywalk.compiler.expressions.terms import Term, constant
+from tallywalk.compiler.expressions.terms import Term
 from tallywalk.compiler.expressions.work import current_work, working
 from tallywalk.compiler.grounding import forms
 from tallywalk.compiler.grounding.linear import PrecisionError, linear
 from tallywalk.compiler.grounding.plugin_factors import bind_factor
 from tallywalk.compiler.grounding.ranges import range_of
-from tallywalk.compiler.grounding.variables import Space
-from tallywalk.errors import SpecError
+from tallywalk.compiler.grounding.sums import Digits, by_total
+from tallywalk.errors import Place, SpecError
 from tallywalk.model import Tables
 from tallywalk.model.factors import Array
 
@@ -31,45 +30,70 @@ VALUES_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True, eq=False)
-class Observable:
-    """Every value lies between `least` and `most`, which are infinite where the expression shows no bound."""
+class Tally:
+    """A number that is `values[total]`, for the total of whole `terms`. It is NaN at some that no state has."""
 
-    read: Read
-    least: float
-    most: float
+    terms: Tables
+    values: Array
+
+    @cached_property
+    def _totaller(self) -> Read:
+        return _compiled(self.terms)
+
+    def totals(self, states: Array) -> Array:
+        return self._totaller(states).astype(np.int64)
+
+
+class Observable:
+    """Every value lies between `least` and `most`, which are infinite where the expression shows no bound.
+
+    If it is a sum of small terms, it is `offset` plus the total of `terms`.
+    """
+
+    terms: Tables | None
+
+    def __init__(self, term: Term, place: Place | None) -> None:
+        self.term, self.place = term, place
+        with failing_at(place):
+            if term.is_constant:
+                _as_float(term.shape.value)
+            self.terms, self.offset = _sum_of_tables(term) or (None, 0.0)
+            self._column = _column(term, {}) if self.terms is None and not self.tally else None
+        with working(current_work().check):  # on a budget of its own, since a range too costly to find is no error
+            self.least, self.most = map(float, range_of(term)[:2])
+
+    @cached_property
+    def tally(self) -> Tally | None:
+        """If it is a function of a few sums with few totals, and has a value at every state."""
+        with suppress(SpecError), working():
+            rewritten = (digits := Digits(limits.LEVELS)).rewritten(self.term)
+            if rewritten is not None and digits.size <= limits.LEVELS:
+                return Tally(*by_total(rewritten, _as_float, digits))
+        return None
+
+    @cached_property
+    def _totaller(self) -> Read:
+        assert self.terms is not None
+        return _compiled(self.terms)
 
     def __call__(self, states: Array) -> Array:
-        return self.read(states)
-
-
-def observed_term(expression: Expression, space: Space) -> Term:
-    value = lift(evaluate(expression, space.scope))
-    term = value if type(value) is Term else constant(value)
-    if term.operation in (logic.make_list, logic.make_tuple) or (term.is_constant and not numbers.is_number(value)):
-        raise expression.error("an observable is one number", hint="To add up over a `for`, write sum(... for ...).")
-    return term
-
-
-def ground_observable(expression: Expression, space: Space) -> Observable:
-    term, place = observed_term(expression, space), expression.place
-    with failing_at(place):
-        read = _sum_of_tables(term) or partial(_floats, _column(term, {}))
-    with working(current_work().check):  # on a budget of its own, since a range too costly to find is no error
-        least, most, _ = range_of(term)
-    batch = max(1, VALUES_AT_ONCE // (len(term.variables) + 64))
-
-    def observable(states: Array) -> Array:
-        values = np.zeros(len(states))
+        """A number for each row of `states[particle, variable]`."""
+        if self.terms is not None:
+            return self.offset + self._totaller(states)
+        if self.tally:
+            return self.tally.values[self.tally.totals(states)]
+        assert self._column
+        values, batch = np.zeros(len(states)), max(1, VALUES_AT_ONCE // (len(self.term.variables) + 64))
         for start in range(0, len(states), batch):
-            with failing_at(place), working():
-                values[start : start + batch] = read(states[start : start + batch])
+            with failing_at(self.place), working():
+                values[start : start + batch] = list(map(_as_float, self._column(states[start : start + batch])))
         return values
 
-    return Observable(observable, float(least), float(most))
 
+def _compiled(terms: Tables) -> Read:
+    from tallywalk.model.totaller import Totaller  # grounding alone does not wait for Numba
 
-def _floats(column: Column, states: Array) -> list[float]:
-    return list(map(_as_float, column(states)))
+    return Totaller(terms)
 
 
 def _as_float(value: Any) -> float:
@@ -80,8 +104,8 @@ def _as_float(value: Any) -> float:
     return float(value)
 
 
-def _sum_of_tables(term: Term) -> Read | None:
-    """The quick way, for a sum of modest terms that are defined everywhere."""
+def _sum_of_tables(term: Term) -> tuple[Tables, float] | None:
+    """For a sum of modest terms that are defined everywhere: their tables, and the constant."""
     arrays: dict[Table, Array] = {}
     tables, offset = [], 0.0
     for piece in forms.summands(term):
@@ -96,8 +120,7 @@ def _sum_of_tables(term: Term) -> Read | None:
             tables.append((table.scope(piece), arrays[table]))
         else:
             offset += float(arrays[table])
-    total = Tables.of(tables).total
-    return lambda states: offset + total(states)
+    return Tables.of(tables), offset
 
 
 def _column(term: Term, known: dict[Any, Column]) -> Column:

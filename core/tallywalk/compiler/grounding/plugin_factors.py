@@ -13,7 +13,9 @@ from tallywalk.errors import SpecError
 from tallywalk.model import Compiled
 
 
-def bind_factor(call: FactorCall) -> Compiled:
+def bind_factor(call: FactorCall | Compiled) -> Compiled:
+    if isinstance(call, Compiled):
+        return call
     mentioned: set[int] = set()
     arguments, options = _described(call.arguments, mentioned), _described(call.options, mentioned)
     try:

@@ -16,9 +16,10 @@ from tallywalk.compiler.expressions.work import LimitError, spend
 from tallywalk.compiler.grounding import forms
 
 # On a box, each of these is least and greatest where every operand is at an end, or at 0.
-KEEP_WHOLE = {add, subtract, multiply, negate, absolute, FUNCTIONS["int"]}
+KEEP_WHOLE = {add, subtract, multiply, negate, absolute, *(FUNCTIONS[name] for name in ("int", "floor", "ceil"))}
 AT_CORNERS = {*KEEP_WHOLE, divide, arithmetic.floor_divide, power, arithmetic.exp, arithmetic.log, arithmetic.sqrt}
 FIRST_OPTION = {logic.choose: 1, logic.select: 1, logic.and_: 0, logic.or_: 0}  # the value is one of the operands
+WITHIN_ONE = {FUNCTIONS[name] for name in ("sin", "cos", "tanh")}
 NO_LONGER = {FUNCTIONS[name] for name in ("set", "list", "tuple", "sorted")}
 
 
@@ -51,6 +52,8 @@ def _new_range(term: Term, known: dict[Hashable, Range]) -> Range:
         return _hull(tabulate(term).values)
     if operation in forms.CONDITIONS:
         return Range(0, 1, True)
+    if operation in WITHIN_ONE:
+        return Range(-1, 1)
     if operation is FUNCTIONS["len"]:
         return Range(0, _longest(term.shape.parts[0]), True)
     parts = term.parts()[FIRST_OPTION.get(operation, 0) :]
@@ -97,13 +100,13 @@ def _hull(values: Iterable[Any]) -> Range:
     defined = [value for value in values if type(value) is not logic.Undefined]
     if not defined or not all(map(numbers.is_number, defined)):
         return UNBOUNDED
-    floats = list(map(_as_float, defined))
+    floats = list(map(as_float, defined))
     if any(map(math.isnan, floats)) or min(floats) == math.inf or max(floats) == -math.inf:
         return UNBOUNDED
     return Range(min(floats), max(floats), all(isinstance(value, int) for value in defined))
 
 
-def _as_float(value: Any) -> float:
+def as_float(value: Any) -> float:
     try:
         return float(value)
     except OverflowError:

@@ -71,8 +71,8 @@ def reordered(steps: Steps, order: Sequence[int]) -> Steps:
     return Steps(sizes, rows, steps.deltas[:, order], steps.chances)
 
 
-def rule_of(mixture: list[tuple[Steps, float]]) -> Rule:
-    """The rule that draws from each `Steps` with its share of the chance."""
+def rule_of(mixture: list[tuple[Steps, float]], is_plain: bool = False) -> Rule:
+    """The rule that draws from each `Steps` with its share of the chance. A plain one has no Hastings ratio."""
     sizes, is_uniform = mixture[0][0].sizes, all(steps.rows is None for steps, _ in mixture)
     parts: list[Any] = [steps if is_uniform else _by_row(steps) for steps, _ in mixture]
     deltas = np.concatenate([part.deltas for part in parts])
@@ -91,7 +91,9 @@ def rule_of(mixture: list[tuple[Steps, float]]) -> Rule:
     forward, first, group = np.unique(forward, return_index=True, return_inverse=True)
     rows, deltas, backward, chances = rows[first], deltas[first], backward[first], np.bincount(group, chances)
     inverse = np.minimum(np.searchsorted(forward, backward), len(forward) - 1)
-    if len(lost := np.flatnonzero(forward[inverse] != backward)):
+    if is_plain:
+        inverse = np.arange(len(forward))
+    elif len(lost := np.flatnonzero(forward[inverse] != backward)):
         error = IrreversibleError("this move cannot be undone")
         error.old = np.maximum(-deltas[lost[0]], 0) if is_uniform else positions_of(rows[lost[:1]], sizes)[0]
         error.new = error.old + deltas[lost[0]]

@@ -8,8 +8,8 @@ import numpy as np
 
 from tallywalk import limits
 from tallywalk.compiler.expressions import arithmetic, containers, logic
-from tallywalk.compiler.expressions.logic import ABSENT, all_of, any_of
-from tallywalk.compiler.expressions.tables import Scoped, UndefinedError, as_array, size_of, tabulate
+from tallywalk.compiler.expressions.logic import ABSENT, Undefined, all_of, any_of
+from tallywalk.compiler.expressions.tables import Scoped, UndefinedError, as_array, map_rows, size_of, tabulate
 from tallywalk.compiler.expressions.terms import Shape, Term, apply
 from tallywalk.compiler.expressions.work import spend
 from tallywalk.compiler.grounding import forms, lists
@@ -17,6 +17,7 @@ from tallywalk.compiler.grounding.linear import PrecisionError, combined, linear
 from tallywalk.errors import SpecError
 from tallywalk.model import Sum, Tables
 from tallywalk.model.factors import Array
+from tallywalk.model.totals import possible_totals
 
 
 def compared(term: Term, split: Callable[[Term], list[Term]] = forms.summands) -> Sum | None:
@@ -109,7 +110,8 @@ def at_most_once_each(items: list[Term]) -> list[Sum]:
 class Digits:
     """Rewrites a term over many variables as one over a few stand-ins, each of which is a sum of small terms."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int = limits.TABLE_SIZE) -> None:
+        self.most = most  # joint values
         self.digits: list[tuple[list[Scoped], int]] = []  # the terms of each, and their greatest total
         self.has_sum = False
         self._stand_ins: dict[Hashable, Term | None] = {}
@@ -136,7 +138,7 @@ class Digits:
             return None
         parts = []
         for part in term.parts():
-            if (rewritten := self.rewritten(part)) is None or self.size > limits.TABLE_SIZE:
+            if (rewritten := self.rewritten(part)) is None or self.size > self.most:
                 return None
             parts.append(rewritten)
         return apply(term.operation, parts)
@@ -146,7 +148,7 @@ class Digits:
             form = linear(pieces)
         except (UndefinedError, PrecisionError):  # its parts may still do, or a guard may keep it from being needed
             return None
-        if form.slack or form.top >= limits.TABLE_SIZE:
+        if form.slack or form.top >= self.most:
             return None
         self.has_sum = True
         spend(4 * form.top if form.is_whole else 60 * form.top)
@@ -178,7 +180,7 @@ def _stand_in(digit: int, values: list[Any]) -> Term:
 def _as_count(term: Term) -> Term | None:
     """The same value through sums, for the folds and remainders that allow it."""
     operation = term.operation
-    logical = forms.as_logic(term) if forms.is_condition(term.shape) else term
+    logical = forms.as_logic(forms.in_pairs(term)) if forms.is_condition(term.shape) else term
     if logical.operation in (all_of, any_of):
         parts = forms.flattened(logical, logical.operation)
         deciding = [
@@ -234,6 +236,23 @@ def _all_within(parts: list[Term], allowed: set[int] | None) -> bool:
     )
 
 
+def by_total(term: Term, convert: Callable[[Any], float], digits: Digits) -> tuple[Tables, Array]:
+    """For a term that `digits` has rewritten: one sum, and `convert` of the term's value at each of its totals.
+
+    It is NaN at a total that no state has, if the term has no value there.
+    """
+    table = tabulate(term)
+    values, failed = map_rows(convert, [table.values], not table.is_defined)
+    terms, rows = combined([digits.digits[number] for number in table.scope(term)])
+    if failed:
+        possible, is_exact = possible_totals(terms)
+        for value in (values[row] for row in rows[possible].tolist()):
+            if type(value) is Undefined:
+                where = "at some state" if is_exact else "at a total that a state may have"
+                raise UndefinedError(f"{value.error.cause}, {where}", hint="Guard it: `A if ... else B`.")
+    return terms, np.array([math.nan if type(value) is Undefined else value for value in values])[rows]
+
+
 def function_of_sums(term: Term, log_weight: Callable[[Any], float]) -> Sum | None:
     """The factor exp(log_weight(term)) as a Sum, unless it has no such form or a table would be smaller."""
     digits, table_size = Digits(), size_of(term)
@@ -243,14 +262,12 @@ def function_of_sums(term: Term, log_weight: Callable[[Any], float]) -> Sum | No
     if table_size <= limits.TABLE_SIZE and (not digits.has_sum or digits.size >= table_size):
         return None
     try:
-        scope, log_weights = as_array(rewritten, log_weight)
+        terms, log_weights = by_total(rewritten, log_weight, digits)
     except UndefinedError as error:
-        if table_size <= limits.TABLE_SIZE:  # no state need reach that total, and the table will tell
+        if table_size <= limits.TABLE_SIZE:  # the table will tell at which state
             return None
-        hint = "It must have a value at every total between the least and the greatest. Guard it: `A if ... else B`."
-        raise SpecError(error.cause, hint=hint) from None
-    terms, totals = combined([digits.digits[number] for number in scope])
-    log_weights = log_weights.ravel()[totals]
+        raise SpecError(error.cause, hint=error.hint) from None
+    log_weights[np.isnan(log_weights)] = -np.inf
     possible = np.flatnonzero(log_weights > -np.inf)
     if not len(possible):
         return Sum(terms, 0, -1)

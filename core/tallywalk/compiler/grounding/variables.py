@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from tallywalk.compiler.expressions.work import ITEM, LimitError, spend, weigh
 from tallywalk.compiler.spec import Spec
 from tallywalk.errors import SpecError
 from tallywalk.model import Family
+from tallywalk.model.factors import Array
 
 VARIABLE_STEPS = 40
 
@@ -39,6 +41,12 @@ class Space:
     def scope(self) -> Scope:
         return Scope(self.params, self.symbols)
 
+    @cached_property
+    def sizes(self) -> Array:
+        """Like `families`, it is first read once all are declared."""
+        return np.array([len(blank.value) for blank in self.blanks], np.int64)
+
+    @cached_property
     def families(self) -> tuple[Family, ...]:
         return tuple(
             Family(

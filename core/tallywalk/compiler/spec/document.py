@@ -72,12 +72,12 @@ class Node:
         return None if part is None or part.value is None else part
 
     def expression(self) -> Expression:
-        if isinstance(self.value, str):
-            return Expression(self.value, self._locate)
-        return Expression(repr(self.value), lambda _: self.place)
+        return Expression(self.value if isinstance(self.value, str) else repr(self.value), self._locate)
 
     def _locate(self, offset: int) -> Place:
         """Folding and quoting only add or change blanks and marks, so match the other characters in order."""
+        if not isinstance(self.value, str):
+            return self.place
         wanted = "".join(self.value[:offset].split()) + (self.value[offset:].strip()[:1])
         lines, matched = self.source.lines, 0
         line, column = (self.line + 1, 0) if self.style in ("|", ">") else (self.line, self.column + len(self.style))

@@ -2,7 +2,7 @@
 
 import keyword
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from functools import cache
@@ -35,6 +35,8 @@ class Outline:
     constraints: tuple[Entry, ...] = ()
     weights: tuple[Entry, ...] = ()
     observables: tuple[Entry, ...] = ()
+    derived: tuple[Entry, ...] = ()
+    probabilities: tuple[Entry, ...] = ()
     initial: tuple[Entry, ...] = ()
     count_over: tuple[Entry, ...] | None = None
     added_variables: Place | None = None  # where a spec adds some to a built-in whose `count_over` it leaves alone
@@ -49,9 +51,27 @@ class Outline:
         given = {name: given_param(name, value) for name, value in values.items()}
         return replace(self, params={**self.params, **given}, defaults=self.defaults - set(values))
 
+    def given(self, conditions: Sequence[str]) -> "Outline":
+        """With more constraints, and without what they may make false: the start, `expect` and a `base`."""
+        added = tuple(Entry("given", Expression.outside_file(text, "--given")) for text in conditions)
+        sections = {key: node for key, node in self.sections.items() if key != "expect"}
+        if (reduction := sections.get("reduction")) and reduction.get("base") and reduction.value["kind"] == "vary":
+            parts = {key: part for key, part in reduction.parts.items() if key != "base"}
+            sections["reduction"] = replace(reduction, parts=parts)
+        return replace(self, constraints=self.constraints + added, initial=(), sections=sections)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it declares a chain and no target."""
+        return "proposal" in self.sections and self.sections["proposal"].value.get("chain") == "plain"
+
 
 def read_outline(path: Path, extending: tuple[str, ...] = ()) -> Outline:
-    root = parse_yaml(read_text(path), str(path))
+    return parse_outline(read_text(path), path, extending)
+
+
+def parse_outline(text: str, path: Path, extending: tuple[str, ...] = ()) -> Outline:
+    root = parse_yaml(text, str(path))
     check_schema(root)
     state = root.get("state") or root
     own = Outline(
@@ -62,6 +82,8 @@ def read_outline(path: Path, extending: tuple[str, ...] = ()) -> Outline:
         _entries(state.get("constraints"), "constraint"),
         _entries(root.get("weight"), "weight"),
         _entries(root.get("observables"), "observable"),
+        _entries(root.get("derived"), "derived"),
+        _entries(root.get("probabilities"), "probability"),
         _entries(state.get("initial"), "initial"),
         _entries(shown, "count_over") if (shown := state.get("count_over")) else None,
         None,
@@ -85,9 +107,9 @@ builtin_outline = cache(read_outline)
 
 def extend(base: Outline, own: Outline, place: Place | None) -> Outline:
     """`place` is where the user names the built-in, which is where a missing param is reported."""
-    for mine, theirs in ((own.let, base.let), (own.observables, base.observables)):
-        for name, expression in mine:
-            if name in dict(theirs):
+    for key in ("let", "observables", "derived", "probabilities"):
+        for name, expression in getattr(own, key):
+            if name in dict(getattr(base, key)):
                 raise SpecError(f"the built-in already defines '{name}'", expression.place, "Choose another name.")
     defaults = {name: replace(param, place=place) for name, param in base.params.items() if name not in own.params}
     same_states = not (own.variables or own.constraints or own.weights)
@@ -99,6 +121,8 @@ def extend(base: Outline, own: Outline, place: Place | None) -> Outline:
         base.constraints + own.constraints,
         base.weights + own.weights,
         base.observables + own.observables,
+        base.derived + own.derived,
+        base.probabilities + own.probabilities,
         own.initial or (base.initial if same_states else ()),
         base.count_over if own.count_over is None else own.count_over,
         own.variables[0].expression.place if own.variables and own.count_over is None else None,
@@ -115,7 +139,7 @@ def _refuse_misspelt_params(own: Outline, base: Outline, outline: Outline) -> No
     if not suspects:
         return
     entries = own.require + own.variables + own.let + own.constraints + own.weights + own.observables + own.initial
-    entries += own.count_over or ()
+    entries += own.derived + own.probabilities + (own.count_over or ())
     used = {name for entry in entries for name in entry.expression.names}
     used.update(name for param in own.params.values() for name in param.names)
     used.update(*(_words(node.value) for key, node in own.sections.items() if key not in ("name", "description")))

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tallywalk import UNSET, Factor, KernelData, SpecError
-from tallywalk_builtins.connected import conditional_items, with_conditions
+from tallywalk_builtins.connectivity.edges import conditional_items, with_conditions
 
 USAGE = "Write it as connected_vertices(G, [v for v in G.nodes if x[v]]), with variables only after `if`."
 OUT, UNDECIDED, CHOSEN = 0, 1, 2

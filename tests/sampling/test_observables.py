@@ -4,7 +4,6 @@ import json
 import math
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from scipy.stats import binom
 
@@ -13,7 +12,7 @@ from spec_files import grounded, load
 from tallywalk.analysis.plots import picture
 from tallywalk.batch import Row
 from tallywalk.batch.plots import BOTTOM, TOP, sweep_plots
-from tallywalk.paths.observables import sample_averages
+from tallywalk.batch.rows import Estimate
 from tallywalk.result import Average, CurvePoint, Result
 
 COINS = (
@@ -48,7 +47,7 @@ def test_the_range_is_read_from_the_expression(text, least, most):
     "options", [{}, {"reduction": "anneal"}, {"estimator": "naive"}, {"estimator": "independent"}], ids=str
 )
 def test_unseen_values_are_allowed_for(options):
-    result = tallywalk.Problem(load(RARE)).count(seed=1, delta=1e-3, **options)
+    result = tallywalk.Problem(load(RARE)).count(seed=1, delta=1e-3, no_exact=True, **options)
     found = result.observables
     assert all(found[name].low <= mean <= found[name].high for name, mean in MEANS.items())
     assert found["tail"].mean == found["tail"].low == 0 and found["tail"].high < 0.01
@@ -65,14 +64,6 @@ def test_each_point_of_a_curve_has_its_own_range():
     assert first.high == 0 and MEANS["tail"] < last.high < 0.05
 
 
-@pytest.mark.parametrize("expected", [0.5, 2, 4, 6, 10])
-def test_an_event_seen_a_few_times_is_missed_no_more_often_than_delta(expected):
-    rng, runs, size = np.random.default_rng(1), 400, 200
-    first = grounded(COINS + "observables:\n  first: x[0]").observables
-    found = [sample_averages(first, rng.binomial(1, expected / size, (size, 1)), 0.05)["first"] for _ in range(runs)]
-    assert sum(not each.low <= expected / size <= each.high for each in found) <= binom.isf(1e-3, runs, 0.05)
-
-
 def test_an_interval_with_no_end_is_shown_as_such():
     open_ended = {"it": Average(2.0, 1.0, math.inf, 1.0)}
     curve = tuple(CurvePoint(value, 1.0, 0.9, 1.1, open_ended) for value in (0.0, 1.0))
@@ -80,6 +71,6 @@ def test_an_interval_with_no_end_is_shown_as_such():
     stored = json.loads(json.dumps(result.to_json(), allow_nan=False))["observables"]["it"]
     assert stored["high"] is None and "No bound on it is known" in str(result)
     assert b"has no end" in picture(replace(result, curve=curve), "svg")
-    (plot,) = sweep_plots([Row("s", {"k": "1"}, ("k",), 1, "ok", observables={"it": Average(**stored)})])
+    (plot,) = sweep_plots([Row("s", {"k": "1"}, ("k",), 1, "ok", quantities={"mean.it": Estimate(2.0, 1.0, None)})])
     (point,) = plot.series[0].points
     assert TOP == point.high < point.y < point.low < BOTTOM and "no end" in plot.bars

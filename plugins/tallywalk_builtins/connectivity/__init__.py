@@ -1,0 +1,1 @@
+"""The factors `connected` and `connected_vertices`."""
