@@ -27,6 +27,7 @@ from tallywalk.solver.query import Query
 from tallywalk.solver.statistics import normalised
 from tallywalk.tuning import TUNING
 
+ROUNDING = 1e-13  # of a mean, relative to what was added up
 CANCELLED = 1e-9  # a variance below this share of the mean square has lost most of its digits
 
 
@@ -103,7 +104,8 @@ def _moments(
             raise Inconclusive("no state is valid")
         mean, square = math.exp(logs[1] - logs[0]), 2 * math.exp(logs[2] - logs[0])
         if square - mean**2 >= CANCELLED * square or not observable.tally:
-            return observable.offset + least + mean, max(square - mean**2, 0.0)
+            is_zero = abs(mean + least + observable.offset) < ROUNDING * mean
+            return 0.0 if is_zero else observable.offset + least + mean, max(square - mean**2, 0.0)
     tally = observable.tally
     assert tally
     plan = yield from _plan(part, query, tally.terms, remaining)

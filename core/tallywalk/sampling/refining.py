@@ -40,9 +40,11 @@ class Refiner:
             estimate = replace(estimate, observables=moments.averages())
             excesses["the observables are"] = moments.half_width / query.epsilon
             if query.derived:
-                # More samples mend an allowance for the unseen at a known cost. A tilted count is for a larger one.
-                if self._excess(moments, None) <= 2 < self._excess(moments, self.tails.reaches(moments), math.inf):
-                    for turn in self.tails.count(moments):
+                # More samples would shrink the allowance for the unseen. A tilted count may cost as much as they would.
+                for name in self.tails.uncounted(moments) if self._excess(moments, None) <= 2 else ():
+                    if (excess := self._excess(moments, self.tails.reaches(moments), math.inf)) <= 2:
+                        break
+                    for turn in self.tails.count(moments, name, excess * self.replicas.count * self.replicas.work):
                         yield replace(estimate, forecast=turn.forecast, doubt="no tail is confirmed yet")
                 reaches = self.tails.reaches(moments)
                 estimate = replace(estimate, derived=moments.derived(query.derived, reaches))

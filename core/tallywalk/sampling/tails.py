@@ -1,23 +1,26 @@
 """How far from its mean the unseen part of an observable can lie. A rare phase, far off, can hold most of a variance.
 
-Z under the tilt exp(± (f - mean) / scale) is counted afresh, as trustily as any Z. If that passes what the samples
+Z under the tilt exp(± (f - mean) / scale) is counted afresh, by the rules for any Z. If that passes what the samples
 predict by a share s at most, then a weight u can hide no further off than ln(s / u) scales (Chernoff).
 """
 
 import math
-from collections.abc import Generator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
 from tallywalk.compiler.grounding import Observable
+from tallywalk.errors import Inconclusive
 from tallywalk.model import Model, Sum
 from tallywalk.model.factors import Array
 from tallywalk.paths.replicas import Replicas
 from tallywalk.sampling.averages import Moments
 from tallywalk.sampling.rivals import precise_pilot
-from tallywalk.solver.evidence import Evidence
+from tallywalk.solver.evidence import Turns
 from tallywalk.solver.part import Part
+from tallywalk.solver.query import Query
 from tallywalk.solver.statistics import normalised
 
 SCALES = 4  # to the furthest value seen, at most; so the samples can predict the tilted Z
@@ -41,20 +44,32 @@ class Tails:
         self.replicas, self.stage = replicas, stage
         self._counted: dict[str, tuple[float, float, list[float]]] = {}
 
-    def count(self, moments: Moments) -> Generator[Evidence, None, None]:
-        part, query = self.replicas.part, replace(self.replicas.query.unconstrained("auto"), epsilon=1.0)
-        for (name, observable), centre in zip(moments.observables.items(), moments.first.means.tolist()):
-            if name in self._counted or not (scale := self._scale(name, centre)):
-                continue
-            log_zs = []
+    def uncounted(self, moments: Moments) -> list[str]:
+        """Sums of small terms come first, since their tilts are only tables."""
+        named = zip(moments.observables, moments.first.means.tolist())
+        names = [name for name, centre in named if name not in self._counted and self._scale(name, centre)]
+        return sorted(names, key=lambda name: moments.observables[name].terms is None)
+
+    def count(self, moments: Moments, name: str, work: float) -> Turns:
+        """It gives up after that much work."""
+        part, query = self.replicas.part, self.replicas.query
+        query, until = (
+            replace(query.unconstrained("auto"), epsilon=1.0, log_bounds=Query.log_bounds),
+            query.budget.spent + work,
+        )
+        centre = float(moments.first.means[list(moments.observables).index(name)])
+        scale, log_zs = self._scale(name, centre), list[float]()
+
+        def counts() -> Turns:
             for side in (-1, 1):
-                if model := tilted(part.model, observable, centre, side * scale):
+                if model := tilted(part.model, moments.observables[name], centre, side * scale):
                     own = Part(model, int(part.generator("tilted", name, side > 0).integers(2**62)), part.clock)
-                    latest = (yield from precise_pilot(own, replace(query, log_bounds=type(query).log_bounds)))[
-                        1
-                    ].latest
-                    log_zs.append(latest.log_mean + 2 * latest.error)
-            self._counted[name] = centre, scale, log_zs
+                    _, winner = yield from precise_pilot(own, query)
+                    log_zs.append(winner.latest.log_mean + 2 * winner.latest.error)
+
+        with suppress(Inconclusive):
+            yield from takewhile(lambda _: query.budget.spent <= until, counts())
+        self._counted[name] = centre, scale, log_zs if len(log_zs) == 2 else []
 
     def reaches(self, moments: Moments, assumed: bool = False) -> Array:
         """By observable. If `assumed`, the tilted counts are taken to agree with the samples within a tenth."""
