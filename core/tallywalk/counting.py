@@ -21,15 +21,17 @@ from tallywalk.model import Model, Proposal
 from tallywalk.options import DELTA, EPSILON, CountOptions, chosen_seed
 from tallywalk.paths.choices import FORWARD
 from tallywalk.probabilities import for_divisor, with_probability
-from tallywalk.result import Result
+from tallywalk.result import Probability, Result
 from tallywalk.solver.answer import result_of, with_digits
-from tallywalk.solver.query import Query
+from tallywalk.solver.query import READINGS, Query
 from tallywalk.solver.runner import Runner, available_cores
 from tallywalk.solver.turns import Solver
 from tallywalk.tuning import TUNING
 
 Ground = Callable[[Clock], Grounded]
 Watch = Callable[[Result], None]
+NOTHING_TO_READ = "With no valid state, there are no means, marginals or probabilities."
+GIVEN_HINT = " Check that --given writes each value as the domain does: 1 is not '1', nor 'Yes' 'yes'."
 
 
 def count(spec: Spec, ground: Ground, options: CountOptions, clock: Clock, watch: Watch | None) -> Result:
@@ -60,12 +62,16 @@ def _solve(
                     watch(replace(result_of(solver), seconds=clock.seconds, **asked))
                     next_look = began + 20 * (time.monotonic() - began)
             result = with_digits(result_of(solver), solver)
+            if result.log_z == -math.inf and (options.given or grounded.events or query.questions & READINGS):
+                result = replace(result, notes=(*result.notes, NOTHING_TO_READ + GIVEN_HINT * bool(options.given)))
+            elif result.log_z != -math.inf:
+                result = replace(result, probabilities=dict.fromkeys(grounded.events, Probability(None, None, None)))
             if result.guarantee and result.log_z != -math.inf:
                 result = _with_exact_readings(result, model, query) if first.questions < query.questions else result
                 for name, event in grounded.events.items():
                     if watch:
                         watch(replace(result, seconds=clock.seconds, **asked))
-                    result = with_probability(result, name, model.times(event), query)
+                    result = with_probability(result, name, model, event, query)
     except (Stopped, KeyboardInterrupt) as stop:
         result = replace(result, status="inconclusive", reason=result.reason or clock.halt(stop))
     return replace(result, notes=result.notes + spec.notes, seconds=clock.seconds, **asked)
@@ -135,7 +141,7 @@ def open_query(spec: Spec, grounded: Grounded, options: CountOptions, clock: Clo
             )
         own = reduction == spec.reduction.kind
         yield Query(
-            engines(options.no_exact),
+            engines(options.no_exact and grounded.model.variable_count > 0),
             Budget(float("inf"), clock),
             runner,
             chosen_seed(options.seed),

@@ -45,6 +45,8 @@ class CountOptions:
             raise SpecError(f"a curve starts from a finite number, not {self.curve_from!r}")
         if self.curve_from is not None and self.curve is None:
             raise SpecError("--curve-from needs --curve, which names the param")
+        if not isinstance(self.by, str | None):
+            raise SpecError(f"by takes the name of one observable, not {self.by!r}")
         require_fraction("epsilon", self.epsilon)
         require_fraction("delta", self.delta)
         require_whole("seed", self.seed, 0)

@@ -3,12 +3,15 @@
 import math
 from dataclasses import replace
 
+from tallywalk.budget import Budget
+from tallywalk.compiler.grounding.ground import Event
 from tallywalk.model import Model
 from tallywalk.result import Probability, Result
 from tallywalk.solver.answer import STRONGEST_FIRST, result_of
 from tallywalk.solver.part import generator
 from tallywalk.solver.query import Query
 from tallywalk.solver.turns import Solver
+from tallywalk.tuning import TUNING
 
 
 def for_divisor(query: Query) -> Query:
@@ -18,15 +21,30 @@ def for_divisor(query: Query) -> Query:
     return replace(query, epsilon=math.expm1(math.log1p(query.epsilon) / math.sqrt(2)))
 
 
-def with_probability(result: Result, name: str, model: Model, query: Query) -> Result:
-    """`result` has Z, and `model` is the target within the event."""
-    assert result.log_z is not None
+def with_probability(result: Result, name: str, model: Model, event: Event, query: Query) -> Result:
+    """`result` has the Z of `model`."""
     own = replace(query.unconstrained("auto"), seed=int(generator(query.seed, "event", name).integers(2**62)))
-    within = result_of(Solver(model, own if result.guarantee == "exact" else for_divisor(own)).solve())
-    if within.status != "ok" and result.status == "ok":
-        result = replace(result, status="inconclusive", reason=f"for the probability {name}, {within.reason}")
-    chance = _ratio(within, result, in_squares=query.guarantee == "empirical")
+    own, in_squares = own if result.guarantee == "exact" else for_divisor(own), query.guarantee == "empirical"
+    chance = None
+    if event.opposite and query.guarantee != "certified":  # which would be a second chance to be wrong
+        budget = Budget(TUNING.cheap_work * TUNING.growth, query.budget.clock)
+        without = result_of(Solver(model.times(event.opposite), replace(own, budget=budget)).solve())
+        chance = _complement(_ratio(without, result, in_squares), query) if without.status == "ok" else None
+    if chance is None:
+        within = result_of(Solver(model.times(event.within), own).solve())
+        if within.status != "ok" and result.status == "ok":
+            result = replace(result, status="inconclusive", reason=f"for the probability {name}, {within.reason}")
+        chance = _ratio(within, result, in_squares)
     return replace(result, probabilities={**result.probabilities, name: chance}, steps=query.budget.steps)
+
+
+def _complement(opposite: Probability, query: Query) -> Probability | None:
+    """Only where the subtraction loses nothing: an exact chance keeps most digits, and another is within epsilon."""
+    ends = opposite.log_p, opposite.log_p_high, opposite.log_p_low
+    p, low, high = (-math.expm1(end or 0.0) for end in ends)
+    if low < 1e-3 or max(high / p, p / low) > 1 + query.epsilon:
+        return None
+    return Probability(math.log(p), math.log(low), math.log(high), opposite.guarantee)
 
 
 def _ratio(within: Result, whole: Result, in_squares: bool) -> Probability:

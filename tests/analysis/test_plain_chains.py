@@ -94,3 +94,13 @@ def test_pagerank():
     problem = tallywalk.load(ROOT / "specs/pagerank.yaml")
     ranks = nx.pagerank(problem.spec.params["G"], tol=1e-12, max_iter=1000)
     assert problem.diagnose().stationary == pytest.approx(list(ranks.values()))
+
+
+def test_a_tiny_chance_is_not_rounded_up():
+    assert chain_of([[1, 1e-200], [1e-100, 1]]).diagnose().stationary[1] == pytest.approx(1e-100, rel=1e-9, abs=0)
+
+
+def test_the_chances_of_a_repeated_candidate_add_up():
+    move = {"rewrite": "at", "as": "i", "to": "{max(i - 1, 0): 0.5, i: 0.2, min(i + 1, 2): 0.3}"}
+    walk = tallywalk.load({"state": {"variables": "at in range(3)"}, "proposal": {"chain": "plain", "moves": [move]}})
+    assert walk.diagnose().stationary == pytest.approx(np.array([25, 15, 9]) / 49)

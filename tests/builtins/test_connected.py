@@ -4,6 +4,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
+import tallywalk
 from spec_files import grounded, refusal, z_of
 from tallywalk import UNSET, Maybe, SpecError, Unknown
 from tallywalk_builtins.connectivity.edges import connected
@@ -82,3 +83,13 @@ def test_violations_are_components_with_a_chosen_vertex_less_one(directed):
         expected = sum(bool(chosen & component) for component in nx.connected_components(possible)) - 1
         values = np.array(state, np.uint16)[variables]
         assert connected_vertices.score(values, data.ints, data.reals, np.full(data.scratch, 9)) == (expected, 0)
+
+
+def test_a_bad_terminal_is_named_under_not_too():
+    spec = {
+        "params": {"G": nx.path_graph(3)},
+        "state": {"variables": "up[e] in [0, 1] for e in G.edges"},
+        "probabilities": {"cut": "not connected(G, [e for e in G.edges if up[e]], terminals=[9, 0])"},
+    }
+    with pytest.raises(tallywalk.SpecError, match="9"):
+        tallywalk.load(spec).exact()

@@ -138,3 +138,30 @@ def test_exact_leaves_out_costly_observables_unless_something_needs_them():
     assert result.status == "ok" and not result.observables and "cost too much" in result.notes[0]
     result = tallywalk.load(spec | {"derived": {"it": "mean(odd)"}}).exact()
     assert (result.status, result.z) == ("inconclusive", str(9**40))
+
+
+def bits(count, **more):
+    return tallywalk.load({"state": {"variables": f"x[i] in [0, 1] for i in range({count})"}, **more})
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_tiny_variance_keeps_its_digits_at_either_end_of_the_range(sign):
+    observables = {"o": f"sum({sign} * sqrt(i + 2) * x[i] for i in range(60))"}
+    found = bits(60, weight="1e-14 if x[i] else 1 for i in range(60)", observables=observables).exact().observables
+    assert found["o"].variance == pytest.approx(1e-14 * sum(range(2, 62)), rel=1e-6, abs=0)
+
+
+def test_a_value_that_is_reached_by_two_roundings_is_one_level():
+    gap = "sqrt(2) * sum(x[i] for i in range(20)) - sqrt(2) * sum(x[i] for i in range(20, 40))"
+    levels = bits(40, observables={"gap": gap}).exact(by="gap").by
+    assert [int(level.digits) for level in levels] == [math.comb(40, k) for k in range(41)]
+
+
+def test_the_one_state_of_no_variables_is_read():
+    problem = bits(0, observables={"o": "sum(x) + 2"})
+    for result in (problem.exact(by="o"), problem.count(by="o", marginals=True), problem.count(by="o", no_exact=True)):
+        assert (result.observables["o"].mean, [level.value for level in result.by]) == (2, [2])
+
+
+def test_an_impossible_condition_says_why_nothing_is_read():
+    assert "--given" in bits(3).count(given="x[0] == '1'", marginals=True).notes[-1]

@@ -132,3 +132,34 @@ def outcome(turns):
             next(turns)
     except StopIteration as end:
         return end.value
+
+
+def test_rounding_is_no_variance():
+    spec = COINS | {"observables": {"one": "x[0] + (1 - x[0])"}, "derived": {"spread": "variance(one)"}}
+    assert sampled(spec).derived["spread"].value == 0
+
+
+def test_a_quotient_by_what_may_be_zero_has_no_bound():
+    spec = COINS | {"observables": {"m": "sum(x) - 50"}, "derived": {"inverse": "1 / mean(m)"}}
+    result = tallywalk.load(spec).count(seed=1, no_exact=True, delta=DELTA, time_limit=1.5)
+    assert result.status == "inconclusive"
+    assert all(math.isinf(each.high - each.low) for each in result.derived.values())
+
+
+def test_a_level_that_holds_nearly_all_allows_for_the_unseen():
+    spec = {
+        "state": {"variables": "x[i] in [0, 1] for i in range(7)"},
+        "weight": "prod(0.001 if x[i] == 0 else 1 for i in range(7))",
+        "observables": {"o": "0.25 * x[0] - 1.5 * x[1] + x[4] * x[5]"},
+    }
+    for found, truth in zip(sampled(spec, by="o").by, tallywalk.load(spec).exact(by="o").by, strict=True):
+        assert found.log_z_low <= truth.log_z <= found.log_z_high
+
+
+def test_a_shared_birthday_is_found_from_its_opposite():
+    spec = {
+        "state": {"variables": "b[i] in range(365) for i in range(23)"},
+        "probabilities": {"shared": "not all_different(b)"},
+    }
+    found = tallywalk.load(spec).count(seed=1).probabilities["shared"]
+    assert math.exp(found.log_p) == pytest.approx(1 - math.perm(365, 23) / 365**23, rel=0.05)

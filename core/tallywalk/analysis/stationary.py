@@ -15,7 +15,7 @@ def long_run_law(matrix: Array, classes: Classes, start: Array, clock: Clock) ->
     for last in reversed(range(len(roots), len(order))):
         clock.check()
         leaving = chances[last, :last]
-        chances[:last, last] /= (total := leaving.sum())
+        chances[:last, last] /= (total := max(leaving.sum(), np.finfo(float).tiny))
         sources = np.flatnonzero(chances[:last, last])
         chances[sources, :last] += np.outer(chances[sources, last], leaving)
         arriving[:last] += arriving[last] / total * leaving

@@ -12,7 +12,7 @@ from tallywalk.model.factors import Array, starts_of
 from tallywalk.model.proposal import Moves
 
 ROUNDING = 1e-11  # a chance of holding below this is taken to be none, so that a period can be seen
-FLOOR = 1e-150  # the least chance of a possible step, so that no product of two underflows
+FLOOR = 1e-150  # the least chance of a possible step under a target, so that no product of two underflows
 SPOT_CHECKS = 200
 
 Steps = tuple[Array, Array, Array]  # sources, destinations and chances. Pairs may repeat.
@@ -36,7 +36,8 @@ def transition_matrix(
         for sources, destinations, chances in space.steps(move) if move.rate > 0 else ():
             clock.check()
             if systematic:
-                matrix = _floored(matrix @ sparse.csr_array((chances, (sources, destinations)), matrix.shape))
+                matrix = matrix @ sparse.csr_array((chances, (sources, destinations)), matrix.shape)
+                matrix = matrix if proposal.chain == "plain" else _floored(matrix)
             else:
                 np.add.at(matrix, (sources, destinations), move.rate * chances)
             total_rate += move.rate
@@ -94,7 +95,8 @@ class _Space:
     def _judge(self, sources: Array, proposed: Array, chances: Array, log_hastings: Array | float) -> Steps:
         """Metropolis-Hastings. The chain holds with whatever chance no accepted proposal takes."""
         log_ratios = self.log_weights[proposed] - self.log_weights[sources] + log_hastings
-        taken = _floored(chances * _exp(np.minimum(log_ratios, 0.0)) * (proposed >= 0))
+        taken = chances * _exp(np.minimum(log_ratios, 0.0)) * (proposed >= 0)
+        taken = np.where(log_ratios < 0, _floored(taken), taken)
         held = 1 - np.bincount(sources, taken, len(self.states))
         return (
             np.append(sources, self.everyone),

@@ -52,7 +52,7 @@ def by_value(part: Part, query: Query) -> Turns:
     plan = yield from _plan(part, query, query.by.terms, 1)
     counted = Counted(plan, is_whole(part.kept(normal_form)(query.budget).model), query.budget)
     integers = query.budget.attempt(TUNING.cheap_work + plan.work, counted.integers) if counted.whole else None
-    yield Evidence("exact", by=_levels(query.by.values, counted.log_values, integers))
+    yield Evidence("exact", by=_levels(query.by.levels, counted.log_values, integers))
 
 
 def observables(part: Part, query: Query) -> Turns:
@@ -73,7 +73,7 @@ def from_list(part: Part, query: Query) -> Turns:
         answer = replace(answer, marginals=np.bincount(literals.ravel(), np.repeat(law, len(sizes)), sizes.sum()))
     if query.by:
         weights = np.exp(log_weights).round().astype(np.int64).tolist() if _are_small(part, log_weights) else None
-        answer = replace(answer, by=_levels(query.by.values[query.by.terms.total(states)], log_weights, weights))
+        answer = replace(answer, by=_levels(query.by.levels[query.by.terms.total(states)], log_weights, weights))
     yield _with_moments(answer, query, [_of_law(law, observable(states)) for observable in query.observables.values()])
 
 
@@ -95,19 +95,22 @@ def _moments(
     part: Part, query: Query, observable: Observable, remaining: int
 ) -> Generator[Evidence, None, tuple[float, float]]:
     """The mean and the variance: from Z times exp(t f) as far as t squared, or else from Z at each total."""
-    if (terms := observable.terms) is not None:
-        least = sum(float(array.min()) for _, array in terms)
-        shifted = replace(terms, arrays=tuple(array - array.min() for array in terms.arrays))
+    terms = observable.terms
+    for sign in (1, -1):  # measured from one end of its range, or else from the other
+        if terms is None:
+            break
+        least = sum(float((sign * array).min()) for _, array in terms)
+        shifted = replace(terms, arrays=tuple(sign * array - (sign * array).min() for array in terms.arrays))
         plan = yield from _plan(part, query, shifted, remaining, length=3)
         logs = np.append((reals := Reals(query.budget, False)).logs(plan(reals)), [-np.inf] * 2)
         if logs[0] == -np.inf:
             raise Inconclusive("no state is valid")
         mean, square = math.exp(logs[1] - logs[0]), 2 * math.exp(logs[2] - logs[0])
-        if square - mean**2 >= CANCELLED * square or not observable.tally:
-            is_zero = abs(mean + least + observable.offset) < ROUNDING * mean
-            return 0.0 if is_zero else observable.offset + least + mean, max(square - mean**2, 0.0)
-    tally = observable.tally
-    assert tally
+        if square - mean**2 >= CANCELLED * square:
+            value = observable.offset + sign * least + sign * mean
+            return 0.0 if abs(value) < ROUNDING * mean else value, square - mean**2
+    if not (tally := observable.tally):
+        raise Inconclusive("the variance of an observable would be lost to rounding")
     plan = yield from _plan(part, query, tally.terms, remaining)
     if (logs := (reals := Reals(query.budget, False)).logs(plan(reals))).max() == -np.inf:
         raise Inconclusive("no state is valid")

@@ -63,7 +63,7 @@ class Moments:
         is_spread = variances > np.square(1e-12 * first.means)  # or else it is only rounding
         by_means = np.divide(first.errors**2, variances, out=np.zeros(len(variances)), where=is_spread)
         kinships = np.maximum(by_means, first.kinship(own[1]))
-        return Moments(observables, first, second[1], variances, kinships, replicas.query.delta)
+        return Moments(observables, first, second[1] * is_spread, variances * is_spread, kinships, replicas.query.delta)
 
     @property
     def unseen(self) -> Array:
@@ -89,7 +89,7 @@ class Moments:
 
     def derived(self, formulas: Mapping[str, Formula], reaches: Array | None) -> dict[str, Derived]:
         """By the jackknife. The unseen share may lie up to `reaches[observable]` from the mean, or with None, at it."""
-        means, left_out = self.first.means, self._left_out()
+        means, left_out = np.clip(self.first.means, *self.ranges), self._left_out()
         whole, groups = np.column_stack([means, self.variances]).ravel(), len(left_out)
         limits = np.zeros(len(means)) if reaches is None else reaches
         gaps = np.clip(self.ranges - means, -limits, limits)
@@ -106,6 +106,13 @@ class Moments:
                 np.nan_to_num(np.hypot(error, (side * changes).max(axis=0, initial=0).sum()), nan=np.inf, posinf=np.inf)
                 for side in (-1, 1)
             )
+            divisors = (
+                self.derived({str(k): each for k, each in enumerate(formula.divisors)}, None).values()
+                if formula.divisors
+                else ()
+            )
+            if any(divisor.low <= 0 <= divisor.high for divisor in divisors):
+                below = above = np.inf
             found[name] = Derived(value, float(value - below), float(value + above))
         return found
 
@@ -116,7 +123,8 @@ class Moments:
         kept = shares * (np.arange(len(shares)) % groups != np.arange(groups)[:, None])
         kept /= np.maximum(kept.sum(axis=1, keepdims=True), 1e-300)
         shifts, squares = kept @ deviations, kept @ (self.within + deviations**2)
-        return np.stack([self.first.means + shifts, np.maximum(squares - shifts**2, 0)], axis=2).reshape(groups, -1)
+        means, variances = np.clip(self.first.means + shifts, *self.ranges), np.maximum(squares - shifts**2, 0)
+        return np.stack([means, variances * (self.variances > 0)], axis=2).reshape(groups, -1)
 
 
 def marginals(replicas: Replicas, stage: int) -> tuple[Array, float] | None:

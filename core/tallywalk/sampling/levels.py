@@ -181,7 +181,7 @@ class Survey:
             return Evidence(forecast=forecast, doubt="no tilted count is confirmed yet")
         pooled = self.pooled()
         half_widths, levels = self._half_widths(pooled), []
-        values, numbers = np.unique(self.tally.values[self.possible], return_inverse=True)
+        values, numbers = np.unique(self.tally.levels[self.possible], return_inverse=True)
         with np.errstate(invalid="ignore"):
             ends = np.full((3, len(values)), -np.inf)
             for row, side in zip(ends, (0, -1, 1)):

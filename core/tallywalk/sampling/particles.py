@@ -25,6 +25,7 @@ from tallywalk.solver.query import Query
 from tallywalk.tuning import TUNING
 
 BETHE = "Bethe's approximation, by belief propagation"
+Finish = Callable[[Replicas, Evidence], Evidence]
 
 
 def start(part: Part, query: Query) -> Turns:
@@ -45,10 +46,10 @@ def start(part: Part, query: Query) -> Turns:
 engine = Engine(start, "empirical", ("z", "samples", "observables", "marginals"), "particles")
 
 
-def estimate_by(race: Race, rivals: Rivals, finish: Callable[[Replicas, Evidence], Evidence]) -> Turns:
+def estimate_by(race: Race, rivals: Rivals, finish: Finish) -> Turns:
     """`finish` adds to an answer whatever else is read from its replicas."""
     while leader := (yield from race.run()):
-        if found := (yield from _main_run(race, leader)):
+        if found := (yield from _main_run(race, leader, finish)):
             replicas, estimate = found
             if (yield from is_seconded(race, leader, replicas)):
                 yield finish(replicas, (yield from rivals.challenge(estimate, replicas.path.forward, leader)))
@@ -56,7 +57,7 @@ def estimate_by(race: Race, rivals: Rivals, finish: Callable[[Replicas, Evidence
     raise Inconclusive(race.evidence().doubt or "every path was refuted, unconfirmed or too large for memory")
 
 
-def _main_run(race: Race, pilot: Pilot) -> Generator[Evidence, None, tuple[Replicas, Evidence] | None]:
+def _main_run(race: Race, pilot: Pilot, finish: Finish) -> Generator[Evidence, None, tuple[Replicas, Evidence] | None]:
     """Replicas with narrow intervals, and what they say. None if they show that the pilot was wrong."""
     candidate, effort = pilot.candidate, _effort(race, pilot)
     replicas = pilot.fresh(watching_likeness(candidate, candidate.main_path(effort)))
@@ -77,6 +78,7 @@ def _main_run(race: Race, pilot: Pilot) -> Generator[Evidence, None, tuple[Repli
         so_far, unrefined = yield from refiner.read(so_far)
         if max(unrefined, excess := float(replicas.half_widths(candidate.query.delta)[-1]) / allowed) <= 1:
             return replicas, so_far
+        so_far = finish(replicas, so_far) if candidate.query.curve else so_far  # its points, should time run out
         needed = 2 ** math.ceil(math.log2(replicas.count * excess**2))
         others = [race.cost(other) for other in race.ranking() if other.settled and other is not pilot]
         if (needed - replicas.count) * replicas.work > TUNING.growth * min(others, default=math.inf):

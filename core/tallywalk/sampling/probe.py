@@ -73,10 +73,10 @@ class Probe:
         self.shares = weights @ histograms / self.count
         self.variances = np.maximum(weights**2 @ histograms**2 / self.count - self.shares**2, 0) / (self.count - 1)
         self.samples = 1 / max(float(self.variances.sum()), 1 / (self.count * replicas.path.particles))
-        # A total that was seldom seen looks calm by chance, so independent samples set a floor.
-        self.variances = np.maximum(
-            self.variances, self.shares * (1 - self.shares) / (self.count * replicas.path.particles)
-        )
+        # What was seldom seen looks calm by chance, so independent samples set a floor, with room for a few unseen.
+        particles = self.count * replicas.path.particles
+        unseen = math.log(2 / self.query.delta) / particles
+        self.variances = np.maximum(self.variances, self.shares * (1 - self.shares + unseen) / particles)
         low, high = self.window or (0, len(totals))
         self.log_rates = np.where((low <= totals) & (totals <= high), self.slope * totals - log_z, -np.inf)
         self.spread = math.sqrt(self.shares @ (totals - self.shares @ totals) ** 2)

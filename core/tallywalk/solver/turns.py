@@ -151,7 +151,8 @@ class Solver:
     """`query.budget` is for all the runs together. `stopped` says why the clock ended them, if it did."""
 
     def __init__(self, model: Model, query: Query) -> None:
-        query = query if model.variable_count else query.narrowed(["samples"])  # there is nothing to read
+        if not model.variable_count:  # there is one state at most, and no chain to run
+            query = query.narrowed({"samples"} if query.names_method else {"samples", "observables", "by"})
         self.query, self.clock, self.stopped = query, query.budget.clock, ""
         if (whole := query.names_method or bool(query.questions & READINGS)) and len(model.hidden):
             cause = "a projected count cannot have observables, marginals, a curve or a named method"

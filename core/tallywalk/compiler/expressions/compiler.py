@@ -2,7 +2,7 @@
 
 import ast
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import itemgetter
@@ -82,6 +82,7 @@ class Compiler:
     scope: Scope
     frame: Frame = field(default_factory=list)
     locals: Mapping[str, Local] = field(default_factory=dict)
+    laws: tuple[ast.expr, ...] = ()  # dicts of chances, in which those of a repeated key add up
 
     def code(self, node: ast.expr) -> Code:
         method = getattr(self, f"_{type(node).__name__.lower()}", None)
@@ -263,7 +264,8 @@ class Compiler:
         keys = [key for key in node.keys if key]
         if len(keys) < len(node.keys):
             raise self.expression.error("** in a dict is not in the language", node)
-        return self._items([*keys, *node.values], lambda both: dict(zip(both, both[len(keys) :])), node)
+        build = _added_up if node in self.laws else dict
+        return self._items([*keys, *node.values], lambda both: build(zip(both, both[len(keys) :])), node)
 
     def _comprehension(self, generators: list[ast.comprehension], element: ast.expr) -> Code:
         inner, clauses, outside = self.clauses(generators)
@@ -301,7 +303,8 @@ class Compiler:
 
     def _dictcomp(self, node: ast.DictComp) -> Code:
         pairs = self._comprehension(node.generators, ast.copy_location(ast.List([node.key, node.value]), node))
-        return self._strict(lambda each: symbolic.call("dict", dict, [each], {}), [pairs], node, lifting=False)
+        build = _added_up if node in self.laws else dict
+        return self._strict(lambda each: symbolic.call("dict", build, [each], {}), [pairs], node, lifting=False)
 
     def _call(self, node: ast.Call) -> Code:
         keywords = [keyword.arg or "" for keyword in node.keywords]
@@ -360,3 +363,10 @@ def _new_tuple(values: tuple[Any, ...]) -> tuple[Any, ...]:
         if type(value) is tuple and (len(value) > 4 or tuple in map(type, value)):
             return weigh(values)
     return values
+
+
+def _added_up(pairs: Iterable[Any]) -> dict[Any, Any]:
+    law: dict[Any, Any] = {}
+    for key, chance in pairs:
+        law[key] = arithmetic.add(law[key], chance) if key in law else chance
+    return law

@@ -55,7 +55,9 @@ def _drawn(name: str, quantile: Callable[[float], Any], size: Any, seed: Any) ->
         return [nested(lengths[1:]) for _ in range(lengths[0])] if lengths else quantile(draw())
 
     if not isinstance(size, int | float | tuple | None):
-        return {hashable(key): nested(()) for key in items_of(size)}
+        if len(drawn := {hashable(key): nested(()) for key in items_of(size)}) < len(items_of(size)):
+            raise SpecError(f"the keys {show(size)} repeat", hint="Lengths go in a tuple, and weights after weights=.")
+        return drawn
     lengths = () if size is None else size if isinstance(size, tuple) else (size,)
     if not all(isinstance(length, int) and length >= 0 for length in lengths):
         raise SpecError(f"the size must be a whole number, a tuple of them or a list of keys, not {show(size)}")

@@ -3,7 +3,6 @@
 import math
 from array import array
 from collections.abc import Callable, Hashable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -21,6 +20,7 @@ from tallywalk.compiler.expressions.terms import Term, apply, constant, pattern_
 from tallywalk.compiler.expressions.work import LimitError, current_work, spend
 from tallywalk.compiler.grounding.conditions import with_calls
 from tallywalk.compiler.grounding.lowering import Pieces, add_constraint, add_log_weight, add_weight
+from tallywalk.compiler.grounding.plugin_factors import BindingError
 from tallywalk.compiler.grounding.scaling import Scaled, log_summands, rescaled
 from tallywalk.compiler.grounding.variables import Space
 from tallywalk.errors import Place, SpecError
@@ -119,8 +119,11 @@ class Assembly:
             return term, self._recipe(term, lower)
         except SpecError as error:
             if lower is add_constraint and not isinstance(error, LimitError):
-                with suppress(SpecError):
+                try:
                     return (term := with_calls(term, self.space.sizes)), self._recipe(term, lower)
+                except SpecError as second:
+                    if isinstance(second, BindingError):
+                        raise
             raise
 
     def _add_scaled(self, summands: list[Scaled], frame: Frame) -> bool:

@@ -5,11 +5,12 @@ import math
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from tallywalk.compiler.expressions import arithmetic, logic
 from tallywalk.compiler.expressions.compiler import Scope
 from tallywalk.compiler.expressions.numbers import is_number
 from tallywalk.compiler.expressions.source import Expression, suggest
@@ -19,6 +20,7 @@ from tallywalk.compiler.expressions.work import working
 from tallywalk.compiler.grounding.members import Member, members
 from tallywalk.compiler.grounding.ranges import as_float
 from tallywalk.compiler.spec import Spec
+from tallywalk.errors import SpecError
 from tallywalk.model.factors import Array
 
 MOMENTS = ("mean", "variance")
@@ -39,6 +41,16 @@ class Formula:
     def variances(self) -> list["Formula"]:
         """Each that it reads, alone."""
         return [Formula(Term(MOMENT, (moment,))) for moment in self.reads if moment % 2]
+
+    @cached_property
+    def divisors(self) -> list["Formula"]:
+        """What it divides by, outside any condition. It has no bound where one of them may be 0."""
+        if self.term.operation in (None, logic.choose):
+            return []
+        with working():
+            parts = [Formula(part) for part in self.term.parts()]
+        own = parts[1:] if self.term.operation is arithmetic.divide else []
+        return [divisor for part in parts for divisor in part.divisors] + [part for part in own if part.reads]
 
     def __call__(self, moments: Array) -> Array:
         """For each row of `moments[row, variable]`. NaN where it has no value."""
@@ -64,6 +76,8 @@ def ground_derived(spec: Spec, observed: Mapping[str, Member]) -> dict[str, Form
                 symbols.setdefault(name, Variables(member.family)).members[member.position] = term
     families = dict.fromkeys(member.family for member in observed.values())
     found = members(spec.outline.derived, Scope(spec.params, symbols), "derived value", partial(_named, families))
+    if found and not observed:
+        raise SpecError("a derived value needs observables, and this spec has none", next(iter(found.values())).place)
     return {name: Formula(member.term) for name, member in found.items()}
 
 

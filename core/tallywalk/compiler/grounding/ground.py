@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from tallywalk.budget import Outcome
-from tallywalk.compiler.expressions import arithmetic
+from tallywalk.compiler.expressions import arithmetic, logic
 from tallywalk.compiler.expressions.source import Expression, suggest
 from tallywalk.compiler.expressions.terms import Term, apply
 from tallywalk.compiler.expressions.work import working
@@ -28,6 +29,13 @@ from tallywalk.model.factors import Array
 from tallywalk.model.flat import scopes
 
 
+class Event(NamedTuple):
+    """Its factors, alone. A `not` that made a Sum over pairs or more keeps its `opposite`, which is easier."""
+
+    within: Model
+    opposite: Model | None
+
+
 @dataclass(frozen=True, eq=False)
 class Grounded:
     model: Model
@@ -35,7 +43,7 @@ class Grounded:
     initial: Array | None  # a position in its domain for each variable
     observables: Mapping[str, Observable]
     derived: Mapping[str, Formula]
-    events: Mapping[str, Model]  # the factors of each, alone
+    events: Mapping[str, Event]
     variable_order: Array | None
     factor_order: Array | None
     factor_sources: Array  # for each factor, its position in `sources`
@@ -67,15 +75,21 @@ def ground(spec: Spec, check: Callable[[], None] = lambda: None) -> Grounded:
     return Grounded(model, proposal, initial, *questions, variable_order, factor_order, factor_sources, sources)
 
 
-def _events(spec: Spec, space: Space, model: Model) -> dict[str, Model]:
+def _events(spec: Spec, space: Space, model: Model) -> dict[str, Event]:
+    def factors(term: Term, source: Source) -> Model:
+        (assembly := Assembly(space)).add_term(source, term, add_constraint)
+        return assembly.finish()[0]
+
     events = {}
     for name, (term, place, *_) in members(spec.outline.probabilities, space.scope, "event").items():
-        (assembly := Assembly(space)).add_term(Source(name, "constraint", place), term, add_constraint)
-        events[name] = event = assembly.finish()[0]
-        if not all(call.factor.is_constraint for call in event.compiled):  # a weight is only true or false here
-            events[name] = replace(event, compiled=tuple(map(truth_of, event.compiled)))
-        if model.is_hidden[scopes(event)[1]].any():
+        within, opposite = factors(term, source := Source(name, "constraint", place)), None
+        if not all(call.factor.is_constraint for call in within.compiled):  # a weight is only true or false here
+            within = replace(within, compiled=tuple(map(truth_of, within.compiled)))
+        if model.is_hidden[scopes(within)[1]].any():
             raise SpecError("this event is on a variable that is not counted over", place)
+        if term.operation is logic.not_ and any((factor.terms.arities > 1).any() for factor in within.sums):
+            opposite = factors(term.parts()[0], source)
+        events[name] = Event(within, opposite)
     return events
 
 

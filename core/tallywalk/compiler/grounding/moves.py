@@ -1,8 +1,9 @@
 """Ground the `proposal` section. Bindings that behave alike share one record."""
 
+import ast
 import math
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
@@ -214,6 +215,10 @@ def _rate(statement: Statement, space: Space, node: Node | None) -> Callable[[Fr
     return rate_at
 
 
+def _outcomes(node: ast.expr) -> tuple[ast.expr, ...]:
+    return _outcomes(node.body) + _outcomes(node.orelse) if isinstance(node, ast.IfExp) else (node,)
+
+
 def _steps(statement: Statement, space: Space, node: Node) -> Callable[[Frame, tuple[Shape, ...], bool], Steps]:
     """What gives the proposals of a rewrite at each binding. `to` may read the binding's loop names."""
     written, expression = node.parts["as"], node.parts["to"].expression()
@@ -222,6 +227,7 @@ def _steps(statement: Statement, space: Space, node: Node) -> Callable[[Frame, t
     if not all(name.isidentifier() for name in names) or len(set(names)) < len(names):
         raise SpecError("`as` takes a different name for each variable", written.place, "For example, `as: a, b`.")
     compiler = statement.compiler.beside(expression, Scope(space.params)).bind(names, is_symbolic=True)
+    compiler = replace(compiler, laws=_outcomes(expression.tree))
     to, slots = compiler.code(expression.tree), [compiler.locals[name].slot for name in names]
     read = sorted(to.slots - set(slots))
     known: dict[Hashable, Steps] = {}

@@ -40,6 +40,14 @@ class Tally:
     def _totaller(self) -> Read:
         return _compiled(self.terms)
 
+    @cached_property
+    def levels(self) -> Array:
+        """The values, with those made one that differ only as two ways of computing a number do. Whole ones stay."""
+        distinct, numbers = np.unique(self.values, return_inverse=True)
+        is_same = np.isclose(distinct[1:], distinct[:-1], rtol=1e-12, atol=0) & (np.diff(distinct) < 0.5)
+        firsts = np.maximum.accumulate(np.arange(len(distinct)) * ~np.append(False, is_same))
+        return distinct[firsts][numbers]
+
     def totals(self, states: Array) -> Array:
         return self._totaller(states).astype(np.int64)
 

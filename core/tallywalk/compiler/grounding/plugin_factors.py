@@ -13,6 +13,10 @@ from tallywalk.errors import SpecError
 from tallywalk.model import Compiled
 
 
+class BindingError(SpecError):
+    """The plugin refused its arguments."""
+
+
 def bind_factor(call: FactorCall | Compiled) -> Compiled:
     if isinstance(call, Compiled):
         return call
@@ -21,10 +25,10 @@ def bind_factor(call: FactorCall | Compiled) -> Compiled:
     try:
         listed, data = call.factor.bind(*arguments, **options)
         variables = np.array(listed, np.int64).reshape(-1)
-    except SpecError:
-        raise
+    except SpecError as error:
+        raise BindingError(error.cause, error.place, error.hint) from None
     except Exception as error:  # a plugin may raise anything on arguments that it did not expect
-        raise SpecError(f"{call.name} failed: {type(error).__name__}: {error}"[:300]) from None
+        raise BindingError(f"{call.name} failed: {type(error).__name__}: {error}"[:300]) from None
     read = set(variables.tolist())
     if not isinstance(data, KernelData) or len(read) < len(variables) or not read <= mentioned:
         raise SpecError(f"the plugin's {call.name} must return variables of its arguments, each once, and KernelData")
