@@ -15,6 +15,7 @@ TEXT_LENGTH = 1_000  # of text that an expression joins or repeats
 INTEGER_BITS = 400_000
 VARIABLES = 2_000_000
 TABLE_SIZE = 2**20  # entries of one table, totals of one function of sums, or rows of one rewrite rule
+DISTINCT_ENTRIES = 10**8  # of one all_different: items times values times the fewer of values and twice the items
 GENERATED_GRAPH_SIZE = 3_000_000  # vertices plus edges
 FILE_ITEMS = 10**7  # lines of a data file, and also its words or cells, or the entries of its arrays
 FILE_VERTICES = 10**6  # vertices of a graph, or variables of a model, in a data file

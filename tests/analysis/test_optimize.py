@@ -8,7 +8,9 @@ import pytest
 import tallywalk
 from spec_files import load
 from tallywalk import Inconclusive, SpecError
-from tallywalk.clock import Stopped
+from tallywalk.analysis.polishing import Polisher
+from tallywalk.clock import Clock, Stopped
+from tallywalk.model import Model, Tables
 
 KNAPSACK = """
     problem: knapsack
@@ -105,3 +107,30 @@ def test_bad_requests():
     for cooling in (None, (1, 1, 1)):
         with pytest.raises(Inconclusive, match="Z = 0"):
             tallywalk.problem("colorings", graph="cycle_graph(5)", q=2).optimize(cooling=cooling)
+
+
+def test_small_terms_beside_large_ones_are_not_lost():
+    rng = np.random.default_rng(1)
+    couplings, fields = rng.integers(-9, 10, 59) * np.where(np.arange(59) % 3, 1, 10**6), rng.integers(-9, 10, 60)
+    best, spins = fields[0] * np.array([-1, 1]), np.array([-1, 1])
+    for coupling, field in zip(couplings, fields[1:]):
+        best = (best[:, None] + coupling * np.outer(spins, spins)).max(axis=0) + field * spins
+    spec = {
+        "params": {"J": couplings, "h": fields},
+        "state": {"variables": "s[i] in [-1, 1] for i in range(60)"},
+        "observables": {"gain": "sum(J[i] * s[i] * s[i + 1] for i in range(59)) + sum(h[i] * s[i] for i in range(60))"},
+    }
+    assert tallywalk.load(spec).optimize(maximize="gain", seed=1).value == best.max()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_polishing_never_loses_weight(seed):
+    rng = np.random.default_rng(seed)
+    sizes = rng.integers(2, 4, 12)
+    scopes = [rng.choice(12, rng.integers(1, 4), replace=False) for _ in range(25)]
+    model = Model(sizes, Tables.of((scope.tolist(), rng.normal(size=sizes[scope])) for scope in scopes))
+    states, polisher = [rng.integers(sizes)], Polisher(model)
+    for _ in range(10):
+        states.append(polisher.improve(states[-1], polisher.work, rng, Clock()))
+    gains = np.diff(model.log_weights(np.array(states)))
+    assert gains.min() > -1e-12 and gains.sum() > 0

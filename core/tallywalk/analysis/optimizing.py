@@ -10,6 +10,7 @@ import numpy as np
 
 from tallywalk.analysis.annealing import Best, Cooling, anneal, exchanges, temperatures
 from tallywalk.analysis.display import answer_html
+from tallywalk.analysis.polishing import Polisher
 from tallywalk.analysis.starting import NO_STATE, first_state, other_states
 from tallywalk.analysis.states import StateJson, json_states, state_text
 from tallywalk.chains.chain import Chain
@@ -135,7 +136,7 @@ class _Rounds:
             trading = Chain(self.chain.target, replace(proposal, moves=(*(proposal.moves or ()), swaps), scan="random"))
         self.runs = [(self.chain, math.inf), (self.chain, 1.0), (trading, math.inf), (trading, 3.0)]
         self.starts = np.array([first_state(whole, query), *other_states(whole, OTHER_STARTS, START_WORK)])
-        self.bests = [Best(state) for state in self.starts]
+        self.bests, self.polisher = [Best(state) for state in self.starts], Polisher(objective)
         per_particle = (
             self.chain.sweep * self.chain.work + trading.sweep * trading.work
         ) / 2 + self.chain.target.measure_work
@@ -153,7 +154,7 @@ class _Rounds:
         try:
             while True:
                 start, end = (max(least, self.scale * temperature) for temperature in cooling[:2])
-                self._round(Cooling(start, end, cooling.steps), hot)
+                self._round(Cooling(start, end, cooling.steps), hot, polishes=not given)
                 spent += (work := runs * cooling.steps * self.step_work)
                 earlier, record = record, max(best.score for best in self.bests)
                 if given or spent + 2 * work > MOST_WORK or (record <= earlier + 1e-6 * cold and spent > LEAST_WORK):
@@ -167,14 +168,20 @@ class _Rounds:
         )
         return np.array([best.state for best in self.bests]), basis, cooling
 
-    def _round(self, cooling: Cooling, hot: float) -> None:
+    def _round(self, cooling: Cooling, hot: float, polishes: bool) -> None:
         whole, first = self.whole, len(self.bests)
         self.bests += [Best(self.starts[0]) for _ in self.runs]
 
         def run(number: int, clock: Clock) -> None:
             rng = whole.generator("anneal", first + number)
             chain, strictness = self.runs[number]
-            anneal(chain, cooling, hot * strictness, self.starts, self.bests[first + number], rng, clock)
+            anneal(chain, cooling, hot * strictness, self.starts, best := self.bests[first + number], rng, clock)
+            if polishes and best.score > -math.inf:
+                polished = self.polisher.improve(
+                    best.state, max(LEAST_WORK / 8, cooling.steps * self.step_work), rng, clock
+                )
+                before, after = self.polisher.model.log_weights(np.array([best.state, polished]))
+                best.state, best.score = polished, best.score + float(after - before)
 
         activity = f"annealing in {counted(cooling.steps, 'sweep')}"
         whole.clock.report(activity, 0.0)

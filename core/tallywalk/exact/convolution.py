@@ -18,6 +18,8 @@ from tallywalk.solver.evidence import Evidence, Turns, attempts
 from tallywalk.solver.part import Part
 from tallywalk.solver.query import Query
 
+MANY_VALUES = 64
+
 
 def start(part: Part, query: Query) -> Turns:
     if is_one_sum(part.model):
@@ -43,8 +45,13 @@ class Convolution:
         self.tables: dict[int, list[Array]] = defaultdict(list)
         for (variable,), array in model.tables:
             self.tables[variable].append(array)
-        self.widest = max(layer.after for layer in self.layers)
-        work = sum(len(layer.shifts) * (3 * CALL_WORK + REAL_WORK * layer.before) for layer in self.layers)
+        self.widest = max(max(layer.after, self._spread_width(layer)) for layer in self.layers)
+        work = sum(
+            2 * math.log2(len(layer.shifts)) * (CALL_WORK + REAL_WORK * width)
+            if (width := self._spread_width(layer))
+            else len(layer.shifts) * (3 * CALL_WORK + REAL_WORK * layer.before)
+            for layer in self.layers
+        )
         self.work = work if 64 * self.widest <= MEMORY else math.inf
 
     def __call__(self, arithmetic: Arithmetic) -> Array:
@@ -52,8 +59,19 @@ class Convolution:
         rising = np.arange(max(self.widest, *(len(layer.shifts) for layer in self.layers)))
         totals = arithmetic.numbers(np.zeros(1))
         for layer in self.layers:
+            if width := self._spread_width(layer):
+                totals = _spread(arithmetic, layer, totals, rising[:width])
+                layer = layer._replace(shifts=layer.shifts.min(keepdims=True), before=width)
             totals = self._step(arithmetic, layer, totals, rising)
         return totals
+
+    def _spread_width(self, layer: Layer) -> int:
+        """For evenly spaced values with no weights, the totals that `_spread` would hold, if it pays. Otherwise 0."""
+        if (size := len(layer.shifts)) < MANY_VALUES or self.tables[layer.variable]:
+            return 0
+        width, gaps = layer.before + int(np.ptp(layer.shifts)), np.diff(np.sort(layer.shifts))
+        pays = 2 * math.log2(size) * width < size * (layer.before + CALL_WORK)
+        return width if pays and gaps.min() == gaps.max() > 0 else 0
 
     def _step(self, arithmetic: Arithmetic, layer: Layer, totals: Array, rising: Array) -> Array:
         size, level = len(layer.shifts), np.zeros(len(rising), np.int64)
@@ -82,3 +100,21 @@ class Convolution:
             add(out, totals, weights, [0, start, value], level, rising, level, count=merged - start)
             add(out, totals, weights, [merged + shift, merged, value], rising, rising, level, count=stop - merged)
         return out
+
+
+def _spread(arithmetic: Arithmetic, layer: Layer, totals: Array, rising: Array) -> Array:
+    """The totals shifted by every value, from the least, and added up. Windows double, so nothing is subtracted."""
+    one, level, size = arithmetic.numbers(np.zeros(1)), np.zeros_like(rising), len(layer.shifts)
+    gap = int(np.ptp(layer.shifts)) // (size - 1)
+
+    def plus(left: Array, right: Array, shift: int) -> Array:
+        out, index = np.concatenate([left, arithmetic.zeros(shift + len(right) - len(left))]), rising[: len(right)]
+        arithmetic.add_products(out, right, one, np.array([[shift, 0, 0]]), index, index, level[: len(right)])
+        return out
+
+    window, length = totals, 1
+    for bit in f"{size:b}"[1:]:
+        window, length = plus(window, window, gap * length), 2 * length
+        if bit == "1":
+            window, length = plus(window, totals, gap * length), length + 1
+    return window

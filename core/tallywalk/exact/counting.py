@@ -10,6 +10,8 @@ from tallywalk.budget import Budget, TooCostly
 from tallywalk.clock import Clock, Stopped
 from tallywalk.errors import Inconclusive
 from tallywalk.exact import (
+    colour_classes,
+    comparisons,
     convolution,
     elimination,
     enumeration,
@@ -39,6 +41,8 @@ ENGINES = {
     "independent variables": product.engine,
     "dynamic programming over a sum": convolution.engine,
     "class sizes": exchangeable.engine,
+    "colour classes": colour_classes.engine,
+    "a tree of comparisons": comparisons.engine,
     "variable elimination": elimination.engine,
     "dynamic programming over frontier states": sweep.engine,
     "backtracking": enumeration.engine,

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tallywalk.model import Model, Tables
-from tallywalk.model.factors import Array, starts_of
-from tallywalk.model.flat import all_terms, arc_kinds, grouped, owners, stored_entries, stored_sums, unary_entries
+from tallywalk.model.factors import Array, spans, starts_of
+from tallywalk.model.flat import all_terms, arc_kinds, grouped, owners, stored_entries, stored_sums
 
 
 class TableNetwork(NamedTuple):
@@ -78,9 +78,11 @@ def sum_network(model: Model) -> tuple[SumNetwork, Array]:
     widths = extremes[:, 1] - extremes[:, 0]
     order = np.lexsort((-widths[terms.ids], sum_of))
     terms = Tables(terms.starts, terms.variables[order], terms.ids[order], terms.arrays)
-    term_of, literals, values = unary_entries(terms, model.sizes, np.int64)
-    listed = values != 0
-    term_of, literals = term_of[listed], literals[listed]
+    # Only the entries that are not 0 are laid out: a term that counts one value has just one.
+    firsts = np.searchsorted(nonzero := np.flatnonzero(stored), stored_starts)
+    lengths = np.diff(firsts)[terms.ids]
+    term_of, listed = owners(lengths), nonzero[spans(firsts[terms.ids], lengths)]
+    literals = listed + (starts_of(model.sizes)[terms.variables] - stored_starts[terms.ids])[term_of]
     watch_starts, watches = grouped(literals, int(model.sizes.sum()))
     rows, log_weights = stored_sums(model.sums)
     lows, highs, offsets = rows.T.copy()
@@ -93,9 +95,9 @@ def sum_network(model: Model) -> tuple[SumNetwork, Array]:
         sum_of,
         terms.variables,
         widths[terms.ids],
-        starts_of(np.bincount(term_of, minlength=len(terms))),
+        starts_of(lengths),
         literals,
-        values[listed],
+        stored[listed],
         watch_starts,
         term_of[watches],
     )

@@ -15,7 +15,7 @@ from tallywalk.model.flat import owners, unary_entries
 from tallywalk.model.network import SumNetwork, TableNetwork, sum_network, table_network, tables_with_zeros
 
 REMOVED, ALIVE, FRESHLY_REMOVED = 0, 1, 2
-HEAD, TAIL, TRAIL, STEPS, CULPRIT = range(5)  # the cells of `Domains.marks`
+HEAD, TAIL, TRAIL, STEPS, CULPRIT, VISIT = range(6)  # the cells of `Domains.marks`
 
 
 class Domains(NamedTuple):
@@ -26,11 +26,12 @@ class Domains(NamedTuple):
     status: Array  # of each literal
     counts: Array  # of each variable's values
     term_bounds: Array  # [term, least or greatest]
+    term_visits: Array  # the number of the latest visit to its variable that looked at it
     sum_bounds: Array
     trail: Array  # rows of (~literal, 0, 0) or (term, its former bounds)
     queue: Array  # a ring of variables, and of Sums numbered after them
     queued: Array
-    marks: Array  # the queue's ends, the trail's length, the steps taken and the variable behind the last failure
+    marks: Array  # the queue's ends, the trail's length, the steps taken, the variable that last failed, and the visits
 
 
 class Problem(NamedTuple):
@@ -56,11 +57,12 @@ def problem_of(model: Model) -> Problem:
         status,
         np.bincount(variables[status == ALIVE], minlength=len(sizes)),
         term_bounds,
+        np.zeros(len(term_bounds), np.int64),
         sum_bounds,
         np.empty((len(variables) + len(term_bounds) + len(sums.entry_values), 3), np.int64),
         np.arange(items + 1),
         np.ones(items, bool),
-        np.array([0, items, 0, 0, 0]),
+        np.array([0, items, 0, 0, 0, 0]),
     )
     return Problem(table_network(tables.wide, len(sizes)), sums, domains)
 
@@ -180,6 +182,7 @@ def _revise_table(tables: TableNetwork, domains: Domains, table: int, changed: i
 def _update_terms(sums: SumNetwork, domains: Domains, variable: int) -> None:
     """Tighten the bounds of the variable's terms, and queue the Sums that may now rule something out."""
     status, marks, seen_alive = domains.status, domains.marks, False
+    marks[VISIT] += 1
     for literal in range(domains.starts[variable], domains.starts[variable + 1]):
         marks[STEPS] += 1
         # A term that has lost its last 0 has an entry at every value left, so one such value finds it.
@@ -191,6 +194,9 @@ def _update_terms(sums: SumNetwork, domains: Domains, variable: int) -> None:
             status[literal] = REMOVED
         for watch in range(sums.watch_starts[literal], sums.watch_starts[literal + 1]):
             term = sums.watch_terms[watch]
+            if domains.term_visits[term] == marks[VISIT]:
+                continue
+            domains.term_visits[term] = marks[VISIT]
             least, greatest, listed = 1 << 62, -(1 << 62), 0
             for entry in range(sums.entry_starts[term], sums.entry_starts[term + 1]):
                 if status[sums.entry_literals[entry]] == ALIVE:

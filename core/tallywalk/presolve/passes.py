@@ -13,6 +13,7 @@ from tallywalk.presolve.definitions import simplify_clauses
 from tallywalk.presolve.rewriting import WayBack
 from tallywalk.presolve.small_sums import tabulate_small_sums
 from tallywalk.presolve.summing import sum_out
+from tallywalk.presolve.unused import set_aside_unused
 
 
 class Presolved:
@@ -21,6 +22,9 @@ class Presolved:
     def __init__(self, model: Model, budget: Budget, may_sum: bool) -> None:
         self.model, self._budget, self.is_rewritten, self.is_formula = model, budget, False, False
         self._ways_back: list[tuple[int, WayBack]] = []
+        if may_sum and (aside := set_aside_unused(model)):
+            self._ways_back.append((model.variable_count, aside.way_back))
+            self.model = aside.model
         self._restrict()
         for method in (tabulate_small_sums, simplify_clauses, partial(sum_out, may_sum=may_sum), cliques_as_sums):
             if rewritten := method(self.model, budget):

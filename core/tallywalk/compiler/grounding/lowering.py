@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
@@ -16,7 +17,7 @@ from tallywalk.compiler.expressions.numbers import is_number
 from tallywalk.compiler.expressions.source import show
 from tallywalk.compiler.expressions.tables import Scoped, UndefinedError, as_array, axes_of, size_of, tabulate
 from tallywalk.compiler.expressions.terms import Term, apply
-from tallywalk.compiler.expressions.work import foresee, spend
+from tallywalk.compiler.expressions.work import LimitError, foresee, spend
 from tallywalk.compiler.grounding import forms, sums
 from tallywalk.compiler.grounding.linear import PrecisionError
 from tallywalk.compiler.grounding.plugin_factors import bind_factor
@@ -25,6 +26,7 @@ from tallywalk.model import Compiled, Sum
 from tallywalk.model.factors import Array
 
 LogWeight = Callable[[Any], float]
+WIDE_PAIR = 2**18  # entries; a smaller table suits elimination and look-ahead better than a Sum
 PAIRED_ITEMS, PAIRED_TABLE = 32, 256  # the most items, and entries of each, for `all_different` in pairs
 SEVERAL = "For one at each binding, leave off the brackets: `... for i in ...`."
 
@@ -95,6 +97,8 @@ def add_constraint(pieces: Pieces, term: Term) -> None:
             pieces.log_constant += compiled.log_weight(np.zeros(0, np.int64))
     elif operation is logic.distinct and len(term.shape.parts) > 2:
         _add_distinct(pieces, term.parts())
+    elif operation is containers.unequal and (factors := _wide_difference(term)):
+        pieces.add_sum(*factors)
     elif forms.is_small(term):
         _add_table(pieces, term, log_of_truth)
     else:
@@ -103,6 +107,14 @@ def add_constraint(pieces: Pieces, term: Term) -> None:
                 _add_whole(pieces, term, log_of_truth)
         except (UndefinedError, PrecisionError) as error:
             _add_whole(pieces, term, log_of_truth, error)
+
+
+def _wide_difference(term: Term) -> list[Sum]:
+    """`a != b` on two variables with many values, at a cost that is linear in them."""
+    with suppress(UndefinedError):
+        if size_of(term) > WIDE_PAIR and [len(axes_of(side)) for side in term.parts()] == [1, 1]:
+            return sums.different_in_pairs(term.parts())
+    return []
 
 
 def _add_structured(pieces: Pieces, term: Term) -> bool:
@@ -154,13 +166,23 @@ def _add_clause(pieces: Pieces, disjuncts: list[Term], term: Term) -> bool:
 
 def _add_distinct(pieces: Pieces, items: list[Term]) -> None:
     if all(map(forms.is_modest, items)) and not _is_better_in_pairs(items):
-        for factor in sums.at_most_once_each(items):
+        sizes = [size_of(item) for item in items]
+        by_values = sum(size * _value_count(item) for size, item in zip(sizes, items))
+        by_pairs = 2 * len(items) * sum(sizes) if all(item.variables for item in items) else math.inf
+        if min(by_values, by_pairs) > limits.DISTINCT_ENTRIES:
+            raise LimitError(f"this all_different needs more than the limit of {limits.DISTINCT_ENTRIES:,} entries")
+        is_wide = by_values > max(by_pairs, limits.DISTINCT_ENTRIES / 3)  # samplers do better with values
+        for factor in sums.different_in_pairs(items) if is_wide else sums.at_most_once_each(items):
             pieces.add_sum(factor)
         return
     foresee(100 * len(items) ** 2)
     for pair in combinations(items, 2):
         may_be_absent = any(item.operation is choose for item in pair)
         add_constraint(pieces, apply(logic.distinct if may_be_absent else containers.unequal, pair))
+
+
+def _value_count(item: Term) -> int:
+    return len(set(tabulate(item).converted(containers.hashable, item)))
 
 
 def _is_better_in_pairs(items: list[Term]) -> bool:

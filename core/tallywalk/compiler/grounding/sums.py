@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -104,6 +105,22 @@ def at_most_once_each(items: list[Term]) -> list[Sum]:
         if len(indicated) > 1:
             terms, taken, top = merged(indicated)
             sums.append(Sum(Tables.of(terms), 0, min(1 - taken, top)))
+    return sums
+
+
+def different_in_pairs(items: list[Term]) -> list[Sum]:
+    """`all_different` of a few items with very many values: no two have the same code."""
+    codes: dict[Hashable, int] = {}
+    coded = []
+    for number, item in enumerate(items):
+        values = (table := tabulate(item)).converted(containers.hashable, item)
+        spend(2 * len(values) * len(items))
+        own = [codes.setdefault((ABSENT, number) if value is ABSENT else value, len(codes)) for value in values]
+        coded.append((table.scope(item), np.array(own).reshape(table.sizes)))
+    sums = []
+    for first, (scope, array) in combinations(coded, 2):
+        terms, least, top = merged([first, (scope, -array)])
+        sums.append(Sum(Tables.of(terms), 0, top, np.where(np.arange(top + 1) == -least, -np.inf, 0.0)))
     return sums
 
 
