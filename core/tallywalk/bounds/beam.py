@@ -41,7 +41,8 @@ def start(part: Part, query: Query) -> Turns:
         if high - low <= math.log1p(query.epsilon):
             basis = "a beam search under mini-buckets, whose proved bounds meet"
             yield Evidence("certified", (low + high) / 2, (low, high), basis=basis)
-        share = 1.0 if highs[best] - low < 0.75 * (unsearched[best] - low) else TUNING.spare_share
+        may_answer = not query.names_method and highs[best] - low < 0.75 * (unsearched[best] - low)
+        share = 1.0 if may_answer else TUNING.spare_share
         work *= TUNING.growth
         yield Evidence(bounds=(Check(NAME, "lower", low), Check(NAME, "upper", high)), forecast=work, share=share)
 

@@ -11,7 +11,7 @@ from tallywalk.errors import Inconclusive
 from tallywalk.paths.readings import Histogram
 from tallywalk.sampling.refining import reads_alike
 from tallywalk.sampling.strata import trusted_race
-from tallywalk.sampling.witnesses import UNCONFIRMED
+from tallywalk.sampling.witnesses import UNCONFIRMED, WitnessedRace
 from tallywalk.solver.evidence import Evidence, Turns
 from tallywalk.solver.part import Part
 from tallywalk.solver.query import Query
@@ -51,6 +51,9 @@ class Probe:
     def _follow_leader(self) -> Turns:
         if not (leader := (yield from self._race.run())):
             raise Inconclusive(f"{UNCONFIRMED}, under the tilt {self.slope:.3g}")
+        # A guided path may lose a little of Z and still be right, but all of that loss can fall on one total.
+        if isinstance(race := self._race, WitnessedRace) and not race.kind(leader):
+            leader = min(race.witnesses, key=race.cost, default=leader)
         effort = leader.effort * max(1.0, leader.variance / TUNING.calm_variance)
         path = leader.candidate.main_path(effort)
         path = path if path.fits else leader.candidate.main_path(leader.effort)
