@@ -16,6 +16,7 @@ from solver_parts import part_of, query_of
 from tallywalk.clock import Clock
 from tallywalk.paths.add_variables import AddVariables
 from tallywalk.sampling import contexts
+from tallywalk.sampling.cases import _needs_cases
 from tallywalk.sampling.contexts import starved_contexts
 from tallywalk.sampling.pilot import Pilot
 from tallywalk.sampling.rivals import Rivals
@@ -339,3 +340,32 @@ def test_none_is_needed_where_correlations_provably_decay():
     graph = nx.random_regular_graph(4, 150, seed=1)
     hot, cold = (tallywalk.problem("potts", graph=graph, q=2, beta=beta).model for beta in (0.3, 0.9))
     assert [WitnessedRace(part_of(model), query_of()).needs for model in (hot, cold)] == [0, 2]
+
+
+def two_terminal_ring(length):
+    links = "[(i, (i + 1) % n) for i in range(n) for j in range(2) if x[i, j]]"
+    variables, joined = (
+        "x[i, j] in [0, 1] for i in range(n) for j in range(2)",
+        f"connected(G, {links}, terminals=[0, n // 2])",
+    )
+    spec = {"params": {"n": length, "G": "cycle_graph(n)"}, "state": {"variables": variables, "constraints": joined}}
+    return tallywalk.load(spec).model
+
+
+@pytest.mark.parametrize(("length", "agree"), [(8, True), (100, False)])
+def test_an_order_and_its_reverse_must_meet_a_compiled_factor_in_the_same_way(length, agree):
+    """On a long ring each finds only the route that it draws last, and so half of Z."""
+    turns = WitnessedRace(part_of(two_terminal_ring(length)), query_of(no_exact=True))._compare_ends()
+    with pytest.raises(StopIteration) as end:
+        while True:
+            next(turns)
+    assert end.value.value is agree
+
+
+def test_many_ors_that_each_lose_a_little_are_cut_into_cases():
+    meshes = "connected(G, [(u, v) for u, v in G.edges if x[i, u, v]]) or sum(y) >= 28 for i in range(25)"
+    variables = ["y[j] in [0, 1] for j in range(30)", "x[i, u, v] in [0, 1] for i in range(25) for u, v in G.edges"]
+    model = tallywalk.load(
+        {"params": {"G": "complete_graph(5)"}, "state": {"variables": variables, "constraints": meshes}}
+    ).model
+    assert _needs_cases(part_of(model), query_of(no_exact=True))

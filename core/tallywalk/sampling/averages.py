@@ -7,6 +7,7 @@ Student's for the rest, and lets that share hold any value in the observable's r
 import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from tallywalk.paths.replicas import Replicas
 from tallywalk.result import Average, Derived
 from tallywalk.solver.query import Observables
 from tallywalk.solver.statistics import normalised, reach
+from tallywalk.tuning import TUNING
 
 GROUPS = 64  # of replicas, for the jackknife
 
@@ -125,6 +127,17 @@ class Moments:
         shifts, squares = kept @ deviations, kept @ (self.within + deviations**2)
         means, variances = np.clip(self.first.means + shifts, *self.ranges), np.maximum(squares - shifts**2, 0)
         return np.stack([means, variances * (self.variances > 0)], axis=2).reshape(groups, -1)
+
+
+def read_apart(first: Replicas, second: Replicas, name: Hashable) -> bool:
+    """Whether two runs differ beyond chance in some mean."""
+    if not ((ours := Means.read(first, name)) and (theirs := Means.read(second, name))):
+        return False
+    # Neither run says anything of a value that is rarer than one of its replicas.
+    slack = (np.ptp(ours.values, axis=0) + np.ptp(theirs.values, axis=0)) / min(first.count, second.count)
+    errors = -NormalDist().inv_cdf(TUNING.false_alarm / (2 * len(ours.means)))
+    allowed = errors * (np.hypot(ours.errors, theirs.errors) + slack) + 1e-6 * np.abs(ours.means)
+    return bool((np.abs(ours.means - theirs.means) > allowed).any())
 
 
 def marginals(replicas: Replicas, stage: int) -> tuple[Array, float] | None:

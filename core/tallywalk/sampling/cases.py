@@ -28,12 +28,12 @@ def covering(part: Part, query: Query) -> Iterator[Layer] | None:
 
 
 def _needs_cases(part: Part, query: Query) -> bool:
-    """A first pilot settles only if so many particles meet the factor that no way of doing so is out of their sight."""
-    if not 0 < sum(call.factor.cases is not None for call in part.model.compiled) <= TUNING.few_sums:
+    """Unless so many particles meet the factors, all together, that no way of doing so is out of their sight."""
+    if not any(call.factor.cases for call in part.model.compiled):
         return False
     race = WitnessedRace(part, query.narrowed(()))
-    race.advance(race.pilots[0])
-    return not race.pilots[0].settled
+    race.advance(pilot := race.pilots[0])
+    return not (pilot.settled and pilot.covers(_bound(part)[0]))
 
 
 def _by_cases(part: Part, query: Query) -> Iterator[Layer]:

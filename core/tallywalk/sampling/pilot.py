@@ -59,6 +59,10 @@ class Pilot:
         setup, replica = self.candidate.first_work
         return setup + self.next_count * replica
 
+    def covers(self, log_upper: float) -> bool:
+        """Whether its particles would show even a negligible share of Z, if they were spread over all of that bound."""
+        return log_upper - self.latest.log_mean <= math.log(TUNING.negligible * self.particles)
+
     def advance(self, count: int = 0) -> None:
         """Run afresh, at the next effort."""
         candidate, effort = self.candidate, self.next_effort

@@ -3,16 +3,13 @@
 import math
 from collections.abc import Generator, Hashable, Sequence
 from dataclasses import replace
-from statistics import NormalDist
-
-import numpy as np
 
 from tallywalk.model.factors import Array
 from tallywalk.paths.add_variables import AddVariables
 from tallywalk.paths.path import Action
 from tallywalk.paths.readings import readers
 from tallywalk.paths.replicas import Replicas
-from tallywalk.sampling.averages import Means, Moments, marginals
+from tallywalk.sampling.averages import Moments, marginals, read_apart
 from tallywalk.sampling.pilot import Pilot
 from tallywalk.sampling.race import Race
 from tallywalk.sampling.tails import Tails
@@ -99,12 +96,4 @@ def reads_alike(
     count = max(TUNING.first_look, int(TUNING.pilot_share * replicas.count * replicas.work / second.work))
     yield Evidence(forecast=count * second.work)
     second.extend(count, "cross-checking")
-    for name in names:
-        if (ours := Means.read(replicas, name)) and (theirs := Means.read(second, name)):
-            # Neither run says anything of a value that is rarer than one of its replicas.
-            slack = (np.ptp(ours.values, axis=0) + np.ptp(theirs.values, axis=0)) / min(count, replicas.count)
-            reach = -NormalDist().inv_cdf(TUNING.false_alarm / (2 * len(ours.means)))
-            allowed = reach * (np.hypot(ours.errors, theirs.errors) + slack) + 1e-6 * np.abs(ours.means)
-            if (np.abs(ours.means - theirs.means) > allowed).any():
-                return False
-    return True
+    return not any(read_apart(replicas, second, name) for name in names)

@@ -15,6 +15,8 @@ from tallywalk.model.network import tables_with_zeros
 from tallywalk.paths.add_variables import AddVariables
 from tallywalk.paths.anneal import Anneal
 from tallywalk.paths.choices import candidates
+from tallywalk.paths.readings import Marginals
+from tallywalk.sampling.averages import read_apart
 from tallywalk.sampling.pilot import Pilot
 from tallywalk.sampling.race import Race
 from tallywalk.solver.evidence import Evidence
@@ -39,6 +41,8 @@ class WitnessedRace(Race):
         by_slopes = bool(part.slopes) and not part.has_margins
         plain = replace(weighted, believes=not (model.sums and self.needs), sum_power=float(not by_slopes))
         first = [plain, *first] if by_slopes else first
+        self._plain = plain
+        self._ends_agree: bool | None = None
         known = {candidate.name for candidate in first}
         orders = (replace(plain, order_name=name) for name in plain.orders)
         super().__init__(query, first, [*others, *(one for one in orders if one.name not in known)])
@@ -72,7 +76,25 @@ class WitnessedRace(Race):
                 return None
             yield replace(self.evidence(), forecast=waiting[0].next_work, doubt=UNCONFIRMED)
             self.advance(waiting[0], waiting[0].count_for_precision)
-        return leader
+        if leader and self._ends_agree is None and self._plain.part.model.compiled and not self.is_proved:
+            self._ends_agree = yield from self._compare_ends()
+        return None if self._ends_agree is False else leader
+
+    def _compare_ends(self) -> Generator[Evidence, None, bool]:
+        """Nothing looks ahead through a Compiled factor, so a path tends to meet it in whichever way is left till last.
+
+        Two paths can then agree on Z from states apart. So an order and its reverse must find the same marginals.
+        """
+        backward = next(name for name in self._plain.orders if name.startswith("reversed "))
+        effort, runs = max((pilot.effort for pilot in self.witnesses), default=1.0), []
+        for name in (backward.removeprefix("reversed "), backward):
+            path = (candidate := replace(self._plain, order_name=name)).with_states(effort)
+            stage = len(path.labels) - 1
+            path = path.then(Marginals(candidate.part.model.sizes, stage))
+            runs.append(replicas := Pilot(candidate).fresh(path))
+            yield replace(self.evidence(), forecast=2 * TUNING.first_look * replicas.work, doubt=UNCONFIRMED)
+            replicas.extend(2 * TUNING.first_look, "cross-checking")
+        return not read_apart(runs[0], runs[1], ("marginals", stage))
 
     def _could_confirm(self, pilot: Pilot) -> bool:
         if self.needs == math.inf:  # only the slopes alone give a bound
@@ -117,4 +139,4 @@ def _covers_mass(pilot: Pilot) -> bool:
 def _sees_all(pilot: Pilot) -> bool:
     """Under Hölder weights with a bound U, a share s of Z has a chance of at least s Z / U at every stage."""
     log_upper = min((bound.log_bound for bound in pilot.candidate.bounds if bound.side == "upper"), default=math.inf)
-    return log_upper - pilot.latest.log_mean <= math.log(TUNING.negligible * pilot.particles)
+    return pilot.covers(log_upper)
