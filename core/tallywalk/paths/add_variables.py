@@ -85,7 +85,7 @@ class AddVariables(Candidate):
             powers[part.unruly_sums] = 1
         plan = plan_joining(target, self.tree, steps, beliefs, powers, slopes, kept, shared)
         if (self.exponent or not self.tree.splits) and not powers.any() and target.model.is_bounded:
-            self._log_upper_bound = plan.log_constant
+            self._log_upper_bound = plan.log_foreseen
         return plan
 
     @property
