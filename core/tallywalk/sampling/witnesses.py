@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tallywalk.bounds.dobrushin import influence_bound
+from tallywalk.bounds.uniqueness import has_one_phase
 from tallywalk.model.network import tables_with_zeros
 from tallywalk.paths.add_variables import AddVariables
 from tallywalk.paths.anneal import Anneal
@@ -121,9 +121,8 @@ def _seems_higher(pilot: Pilot, winner: Pilot) -> bool:
 
 
 def _needs(part: Part, is_split: bool) -> float:
-    if is_split:  # under Dobrushin's condition correlations decay, so there is one phase
-        influence = influence_bound(part.model)
-        return 0 if influence is not None and influence < 1 else 2
+    if is_split:
+        return 0 if has_one_phase(part.model) else 2
     if not part.model.sums or (part.has_margins and (part.propagation.is_exact or not part.uncut_sums)):
         return 0
     return 2 if part.uncut_sums else math.inf  # by slopes alone every order has the same law, so two add nothing
