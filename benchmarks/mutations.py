@@ -28,15 +28,16 @@ MUTATIONS = {
     ],
     "sampling/averages.py": [
         ("the width of intervals for observables", "errors * reach(", "errors / 2 * reach(", INTERVALS),
+        ("a witness reads too", "> allowed).any()", "> math.inf).any()", QUESTIONS),
     ],
     "sampling/refining.py": [
         ("a variance allows for what is unseen", "reaches = self.tails.reaches(moments)", "reaches = None", QUESTIONS),
-        ("a witness reads too", "> allowed).any()", "> math.inf).any()", QUESTIONS),
     ],
     "sampling/cases.py": [
         ("sums that make phases are cut", "(numbers := sums_to_cut(part))", "(numbers := [])", EARNING),
         ("an `any` is split by its first way", "if len(numbers) == 1", "if False", EARNING),
-        ("a factor that is seldom met has cases", "not race.pilots[0].settled", "False", QUESTIONS),
+        ("a factor that is seldom met has cases", "not (pilot.settled and", "(False and", QUESTIONS),
+        ("so have many that each lose a little", " and pilot.covers(_bound(part)[0])", "", EARNING),
     ],
     "solver/turns.py": [
         ("a cheap exact count goes first", "forecast <= TUNING.cheap_work", "False", TURNS),
@@ -98,7 +99,8 @@ MUTATIONS = {
         ("a close bound needs no second witness", "any(map(_sees_all, self.witnesses))", "False", EARNING),
         ("one witness covers mass", "path.exponent == 1 or", "True or", EARNING),
         ("a witness backs a stratum's winner", "- doubt else highest", "else winner", EARNING),
-        ("decaying correlations need no witness", "influence < 1", "False", EARNING),
+        ("decaying correlations need no witness", "0 if has_one_phase(part.model)", "0 if False", EARNING),
+        ("an order and its reverse agree", "return not read_apart(", "return True or read_apart(", EARNING),
     ],
     "solver/part.py": [
         ("like parts are counted once", "if len(pieces) > 2", "if False", TURNS),

@@ -245,7 +245,7 @@ def finished(model, **fields):
 
 
 def test_a_path_guided_by_beliefs_needs_witnesses_that_are_not():
-    model = tallywalk.problem("independent_sets", graph=nx.random_regular_graph(4, 600, seed=1)).model
+    model = tallywalk.problem("independent_sets", graph=nx.random_regular_graph(6, 300, seed=1)).model
     race = finished(model, epsilon=1.0)
     assert len({pilot.candidate.order_name for pilot in race.witnesses}) == 2
     assert all(pilot.candidate.exponent and pilot.variance < pilot.latest.count / 400 for pilot in race.witnesses)
@@ -316,7 +316,7 @@ def test_a_witness_on_margins_keeps_values_that_beliefs_drive_out():
 
 
 def test_two_that_both_follow_peaks_do_not_confirm():
-    race = finished(tallywalk.problem("independent_sets", graph=nx.random_regular_graph(4, 600, seed=1)).model)
+    race = finished(tallywalk.problem("independent_sets", graph=nx.random_regular_graph(6, 300, seed=1)).model)
     assert race.is_confirmed
     for pilot in race.witnesses:
         pilot.candidate.exponent = 1.7
@@ -324,14 +324,14 @@ def test_two_that_both_follow_peaks_do_not_confirm():
 
 
 def test_a_witness_answers_for_a_stratum_whose_winner_is_lower():
-    race = finished(tallywalk.problem("independent_sets", graph=nx.random_regular_graph(4, 600, seed=1)).model)
+    race = finished(tallywalk.problem("independent_sets", graph=nx.random_regular_graph(6, 300, seed=1)).model)
     winner = copy(race.witnesses[0])
     winner.latest = winner.latest._replace(log_mean=winner.latest.log_mean - FAR)
     assert outcome(race.backed(winner)) in race.pilots
 
 
 def test_one_is_enough_where_its_bound_is_close():
-    race = finished(tallywalk.problem("independent_sets", graph=nx.random_regular_graph(4, 100, seed=1)).model)
+    race = finished(tallywalk.problem("independent_sets", graph=nx.random_regular_graph(6, 50, seed=1)).model)
     race.needs = math.inf
     assert race.is_confirmed
 

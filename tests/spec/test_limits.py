@@ -76,8 +76,8 @@ SPECS = {
         "this sum passes",
     ),
     "all_different": (
-        "state:\n  variables: x[i] in range(60000) for i in range(9)\n  constraints: all_different(x)",
-        WORK,
+        "state:\n  variables: x[i] in range(6000) for i in range(300)\n  constraints: all_different(x)",
+        "this all_different needs more",
     ),
     "a weight": (STATE + "weight: exp(1e7 * x)", "a weight must be"),
     "a block": (
