@@ -122,6 +122,9 @@ def open_query(spec: Spec, grounded: Grounded, options: CountOptions, clock: Clo
                 "a curve is made by the reduction vary and the estimator particles, and cannot be certified"
             )
         reduction, estimator = "vary", "particles"
+    epsilon, delta = options.epsilon or spec.epsilon or EPSILON, options.delta or spec.delta or DELTA
+    if min(epsilon, delta) < limits.LEAST_ERROR:
+        raise SpecError(f"epsilon and delta must be at least {limits.LEAST_ERROR:g}")
     if reduction not in (*FORWARD, "pin", "vary"):
         registry().reductions.require(reduction)
     with ExitStack() as stack:
@@ -146,8 +149,8 @@ def open_query(spec: Spec, grounded: Grounded, options: CountOptions, clock: Clo
             runner,
             chosen_seed(options.seed),
             device,
-            epsilon=options.epsilon or spec.epsilon or EPSILON,
-            delta=options.delta or spec.delta or DELTA,
+            epsilon=epsilon,
+            delta=delta,
             guarantee="certified" if options.certify else "empirical",
             no_exact=options.no_exact,
             observables=grounded.observables,

@@ -11,6 +11,8 @@ import numba
 from numba import extending
 from numba.extending import register_jitable
 
+from tallywalk.cache import OnlyACache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without reference counting a call that takes many arrays is cheap, but compiled code cannot allocate.
@@ -45,7 +47,9 @@ def allocating_kernel(function: Function) -> Function:
 def _compile(function: Function, options: dict[str, Any]) -> Function:
     # Numba's cache notices edits to the kernel's own file only, so the name carries a hash of its neighbours.
     function.__qualname__ += "_" + source_hash(Path(inspect.getfile(function)).parent)
-    return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
+    compiled = numba.njit(nogil=True, **options)(function)
+    compiled._cache = OnlyACache(function)  # type: ignore[attr-defined]
+    return cast(Function, compiled)
 
 
 @cache

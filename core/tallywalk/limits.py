@@ -26,6 +26,7 @@ UAI_SCOPE = 32  # variables of one table in a UAI or BIF file; each is an axis o
 FILE_ROWS = 2 * 10**6  # rows of a CSV file
 QUESTIONS = 100_000  # observables in one spec, with the members of families; also derived values, and events
 LEVELS = 65_536  # totals of the sums behind an observable, for `--by`
+LEAST_ERROR = 1e-100  # epsilon and delta, whose squares must not underflow
 SWEEP_RUNS = 10_000  # combinations in the sweep of one spec
 BATCH_RUNS = 100_000  # runs in one batch
 SAMPLED_VALUES = 10**8  # samples times variables, in one call of `sample`

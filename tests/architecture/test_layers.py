@@ -11,7 +11,7 @@ import tallywalk
 
 CORE = Path(tallywalk.__file__).parent
 LAYERS = [  # each may import only those before it
-    *("version", "errors", "limits", "tuning", "clock", "budget", "options", "result", "wording", "jit"),
+    *("version", "errors", "limits", "tuning", "clock", "budget", "options", "result", "wording", "cache", "jit"),
     *("contract", "model", "presolve", "compiler", "chains", "lookahead", "solver"),
     *("exact", "bounds", "paths", "sampling", "certify", "engines"),
     *("probabilities", "counting", "analysis", "api", "testing", "batch", "cli", "__main__", "__init__"),

@@ -12,9 +12,11 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
+from numba.core.ccallback import CFunc
 from numba.core.errors import NumbaError
 from numba.extending import overload, register_jitable
 
+from tallywalk.cache import OnlyACache
 from tallywalk.chains.kernels import calls
 from tallywalk.chains.kernels.arithmetic import draw_key, key_uniform
 from tallywalk.chains.kernels.calls import Calls, Frame
@@ -146,4 +148,7 @@ def _compile(function: Callable[..., Any], is_move: bool) -> Any:
     wrapper = propose if is_move else score
     # The cache cannot see the plugin's source, so the name carries its hash.
     wrapper.__qualname__ = f"plugin_{source.hex()[:12]}_{source_hash(Path(inspect.getfile(calls)).parent)}"
-    return numba.cfunc(types.int64(types.CPointer(types.int64)), cache=True)(wrapper)
+    compiled = CFunc(wrapper, ((types.CPointer(types.int64),), types.int64), locals={}, options={})
+    compiled._cache = OnlyACache(wrapper)  # type: ignore[attr-defined]
+    compiled.compile()
+    return compiled

@@ -30,7 +30,7 @@ from tallywalk.exact.automata import (
 from tallywalk.exact.normal_form import normal_form
 from tallywalk.jit import kernel
 from tallywalk.model import Model, Sum, Tables
-from tallywalk.model.factors import Array
+from tallywalk.model.factors import Array, is_weighted
 from tallywalk.model.flat import grouped, owners, ranks_of, scopes
 from tallywalk.model.graph import graph_of_cliques, local_scopes
 from tallywalk.model.greedy_orders import least_cut_order, least_front_order
@@ -39,6 +39,7 @@ from tallywalk.model.whole import is_whole
 from tallywalk.solver.evidence import Evidence, Turns, attempts
 from tallywalk.solver.part import Part
 from tallywalk.solver.query import Query
+from tallywalk.tuning import TUNING
 
 STAGE_WORK = 8e4
 CHUNK = 2**20  # words of new states made between looks at the clock
@@ -52,7 +53,9 @@ def start(part: Part, query: Query) -> Turns:
         return evaluate("dynamic programming over frontier states", Sweep(model, budget), is_whole(model), budget)
 
     if has_zeros(part.model):  # otherwise every state can be reached, and elimination does better
-        yield (yield from attempts(query, count))
+        # More weighted Sums than can be tilted together make the strata loose, and so sampling slow.
+        is_hard = sum(is_weighted(factor.log_weights) for factor in part.model.sums) > TUNING.few_sums
+        yield (yield from attempts(query, count, share=TUNING.known_share if is_hard else TUNING.spare_share))
 
 
 engine = Engine(start, "exact")

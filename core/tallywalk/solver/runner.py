@@ -1,9 +1,12 @@
 """Running independent pieces of work on threads or on a cluster, with results in the order that they were asked for."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from tallywalk.clock import Clock
@@ -11,9 +14,17 @@ from tallywalk.clock import Clock
 Output = TypeVar("Output")
 THREAD_WORK = 5e5  # a smaller piece spends its time in Python, where threads only take turns
 
+CGROUP = Path("/sys/fs/cgroup")
+
 
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Within the container's quota, if there is one."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroups 2, and 1
+        with suppress(OSError, ValueError):  # there is no such file, or its quota is "max"
+            quota, period = (int(word) for name in names for word in (CGROUP / name).read_text().split())
+            cores = min(cores, math.ceil(quota / period)) if quota > 0 else cores
+    return cores
 
 
 class SentOnce:

@@ -46,7 +46,7 @@ def student_quantile(freedom: int, level: float) -> float:
 
 def reach(count: int, delta: float) -> float:
     """An interval's half-width, in standard errors. delta / 4 in each tail allows for skew and repeated looks."""
-    return student_quantile(count - 1, 1 - delta / 4)
+    return -student_quantile(count - 1, delta / 4)
 
 
 def refutes(log_ys: Array, log_mean_claimed: float, alpha: float) -> bool:
