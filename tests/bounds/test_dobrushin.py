@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from classic_models import allowed, colorings, independent_sets, knapsack, pairwise, with_activity
 from random_models import all_states, models
-from tallywalk.bounds.dobrushin import influence_bound, influences
 from tallywalk.certify.mixed_gibbs import distance_bounds
 from tallywalk.clock import Clock
+from tallywalk.model.dobrushin import influence_bound, influences
 
 TABLE_MODELS = models(max_variables=4, max_size=4, sums=False, compiled=False, spread=0.4)
 

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallywalk.bounds.dobrushin import conditional_rows
 from tallywalk.certify.from_the_past import Coupling, FromThePast, uniform_at
 from tallywalk.certify.sampler import Unsuitable
 from tallywalk.chains.kernels.arithmetic import draw_key
 from tallywalk.clock import Clock
 from tallywalk.jit import allocating_kernel, inlined, shared
 from tallywalk.model import Model
+from tallywalk.model.dobrushin import conditional_rows
 from tallywalk.model.factors import Array, starts_of
 from tallywalk.model.flat import all_terms, arc_kinds, grouped, joined, owners, stored_entries, stored_sums
 from tallywalk.model.simplify import unary_log_weights

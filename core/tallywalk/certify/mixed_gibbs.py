@@ -10,7 +10,6 @@ from itertools import islice
 
 import numpy as np
 
-from tallywalk.bounds.dobrushin import Influences, influences
 from tallywalk.certify.sampler import Draws, Sampler, Unsuitable
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.kernels.lanes import LANES
@@ -21,6 +20,7 @@ from tallywalk.clock import Clock
 from tallywalk.errors import Inconclusive
 from tallywalk.jit import kernel
 from tallywalk.model import Model, Proposal
+from tallywalk.model.dobrushin import Influences, influences
 from tallywalk.model.factors import Array
 
 USUAL_TV = 1e-7

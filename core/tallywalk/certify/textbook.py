@@ -13,11 +13,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallywalk.bounds.dobrushin import influence_bound
 from tallywalk.chains.chain import Chain
 from tallywalk.chains.target import Target
 from tallywalk.errors import Inconclusive
 from tallywalk.model import Resample
+from tallywalk.model.dobrushin import influence_bound
 from tallywalk.model.factors import Array
 from tallywalk.model.simplify import unary_log_weights
 

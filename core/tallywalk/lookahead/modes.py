@@ -11,6 +11,7 @@ import numpy as np
 from tallywalk.lookahead.beliefs import Beliefs, Propagation
 from tallywalk.lookahead.mean_field import PLAIN_STARTS, MeanField
 from tallywalk.model.factors import Array
+from tallywalk.model.uniqueness import has_one_phase
 from tallywalk.tuning import TUNING
 
 FEWEST_QUIET_STARTS = 6  # enough once it has done SEARCH_WORK for each mode, or where there are no tables
@@ -77,7 +78,7 @@ class _Survey:
         self._patience = PATIENCE
 
     def run(self) -> FixedPoints:
-        if not self.propagation.is_exact:
+        if not (self.propagation.is_exact or (self.central.settled and has_one_phase(self.propagation.target.model))):
             self._search()
         for mode in self.weighty[:2] if self.has_tables else ():
             self.log_bound = max(self.log_bound, self.field.ascend(mode.law.copy(), self.field.variables).log_bound)

@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tallywalk.bounds.uniqueness import has_one_phase
 from tallywalk.model.network import tables_with_zeros
+from tallywalk.model.uniqueness import has_one_phase
 from tallywalk.paths.add_variables import AddVariables
 from tallywalk.paths.anneal import Anneal
 from tallywalk.paths.choices import candidates

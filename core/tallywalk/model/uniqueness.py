@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from tallywalk.bounds.dobrushin import influence_bound
 from tallywalk.model import Model
+from tallywalk.model.dobrushin import influence_bound
 from tallywalk.model.simplify import unary_log_weights
 
 HARD_CORE = np.array([[0, 0], [0, -np.inf]])

@@ -2,7 +2,7 @@ import networkx as nx
 import pytest
 
 import tallywalk
-from tallywalk.bounds.uniqueness import has_one_phase
+from tallywalk.model.uniqueness import has_one_phase
 
 
 @pytest.mark.parametrize(("degree", "threshold"), [(3, 4), (4, 27 / 16), (6, 3125 / 4096)])
