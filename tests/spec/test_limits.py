@@ -132,6 +132,6 @@ def test_the_manual_states_every_limit():
     page = (Path(__file__).parents[2] / "docs" / "files.md").read_text(encoding="utf-8")
     stated = {}
     for name, text in re.findall(r"^\| `([A-Z_]+)` \| ([^|]+) \|", page, re.MULTILINE):
-        base, exponent, unit = re.fullmatch(r"([\d,]+)(?:\^(\d+))?( MiB)?", text).groups()
+        base, exponent, unit = re.fullmatch(r"([\d,]+)(?:\^(-?\d+))?( MiB)?", text).groups()
         stated[name] = int(base.replace(",", "")) ** int(exponent or 1) * (2**20 if unit else 1)
     assert stated == {name: value for name, value in vars(limits).items() if name.isupper()}
