@@ -45,12 +45,13 @@ class Convolution:
         self.tables: dict[int, list[Array]] = defaultdict(list)
         for (variable,), array in model.tables:
             self.tables[variable].append(array)
-        self.widest = max(max(layer.after, self._spread_width(layer)) for layer in self.layers)
+        self.spread_widths = [self._spread_width(layer) for layer in self.layers]
+        self.widest = max(*self.spread_widths, *(layer.after for layer in self.layers))
         work = sum(
             2 * math.log2(len(layer.shifts)) * (CALL_WORK + REAL_WORK * width)
-            if (width := self._spread_width(layer))
+            if width
             else len(layer.shifts) * (3 * CALL_WORK + REAL_WORK * layer.before)
-            for layer in self.layers
+            for layer, width in zip(self.layers, self.spread_widths)
         )
         self.work = work if 64 * self.widest <= MEMORY else math.inf
 
@@ -58,8 +59,8 @@ class Convolution:
         arithmetic.hold(3 * self.widest, 16 * self.widest)
         rising = np.arange(max(self.widest, *(len(layer.shifts) for layer in self.layers)))
         totals = arithmetic.numbers(np.zeros(1))
-        for layer in self.layers:
-            if width := self._spread_width(layer):
+        for layer, width in zip(self.layers, self.spread_widths):
+            if width:
                 totals = _spread(arithmetic, layer, totals, rising[:width])
                 layer = layer._replace(shifts=layer.shifts.min(keepdims=True), before=width)
             totals = self._step(arithmetic, layer, totals, rising)

@@ -89,11 +89,11 @@ def plan_joining(
     unary = finite(steps.unary[spans(target.factors.sites.offsets[order], sizes[order])] - shifts.repeat(sizes[order]))
     joining = Joining(Sites(starts_of(sizes[order]), unary, tables, term_links), rows, windows, look_ahead)
     log_start = look_ahead[terms.first_points].astype(float)
-    log_constant = steps.log_constant + (log_start.sum() if (log_start > HARD).all() else -np.inf)
+    log_foreseen = float(steps.log_constant + (log_start.sum() if (log_start > HARD).all() else -np.inf))
+    log_constant = log_foreseen + float(shifts.sum())
     term_steps = np.append(positions[terms.variables], count)
     sum_spans = np.stack([term_steps[terms.starts[:-1]], term_steps[terms.starts[1:] - 1]], axis=1)
-    logs = float(log_constant + shifts.sum()), float(log_constant)
-    return JoinPlan(joining, order, last_reads, sum_spans, terms, variables, *logs, _work(joining))
+    return JoinPlan(joining, order, last_reads, sum_spans, terms, variables, log_constant, log_foreseen, _work(joining))
 
 
 def _reuse_rows(last_reads: Array) -> Array:

@@ -97,8 +97,8 @@ def add_constraint(pieces: Pieces, term: Term) -> None:
             pieces.log_constant += compiled.log_weight(np.zeros(0, np.int64))
     elif operation is logic.distinct and len(term.shape.parts) > 2:
         _add_distinct(pieces, term.parts())
-    elif operation is containers.unequal and (factors := _wide_difference(term)):
-        pieces.add_sum(*factors)
+    elif operation is containers.unequal and (difference := _wide_difference(term)):
+        pieces.add_sum(difference)
     elif forms.is_small(term):
         _add_table(pieces, term, log_of_truth)
     else:
@@ -109,12 +109,12 @@ def add_constraint(pieces: Pieces, term: Term) -> None:
             _add_whole(pieces, term, log_of_truth, error)
 
 
-def _wide_difference(term: Term) -> list[Sum]:
+def _wide_difference(term: Term) -> Sum | None:
     """`a != b` on two variables with many values, at a cost that is linear in them."""
     with suppress(UndefinedError):
         if size_of(term) > WIDE_PAIR and [len(axes_of(side)) for side in term.parts()] == [1, 1]:
-            return sums.different_in_pairs(term.parts())
-    return []
+            return sums.different_in_pairs(term.parts())[0]
+    return None
 
 
 def _add_structured(pieces: Pieces, term: Term) -> bool:
